@@ -1,0 +1,36 @@
+import { z } from "zod";
+
+/** Who a thread, run, job or artifact belongs to. */
+export const ActorRef = z.strictObject({
+  issuer: z.string().min(1),
+  tenant: z.string().min(1).nullable(),
+  subject: z.string().min(1),
+});
+export type ActorRef = z.infer<typeof ActorRef>;
+
+export type AttributeValue = string | number | boolean | string[];
+
+/** An actor with what its credential says of it. Absent claims differ from empty ones. */
+export interface Actor extends ActorRef {
+  roles?: string[];
+  groups?: string[];
+  attributes: Record<string, AttributeValue>;
+  /** The id of the API key that this actor is, or that minted its token. */
+  key_id?: string;
+}
+
+export function refOf({ issuer, tenant, subject }: ActorRef): ActorRef {
+  return { issuer, tenant, subject };
+}
+
+/** One string for an actor, which no other actor's names can spell. */
+export function ownerOf({ issuer, tenant, subject }: ActorRef): string {
+  return JSON.stringify([issuer, tenant, subject]);
+}
+
+/** The value of `actor.<field>` in a prompt or a `bind`. */
+export function actorField(actor: Actor, field: string): AttributeValue | undefined {
+  const { issuer, subject, tenant, roles, groups, attributes } = actor;
+  const fields = { ...attributes, id: subject, issuer, tenant: tenant ?? undefined, roles, groups };
+  return new Map(Object.entries(fields)).get(field);
+}

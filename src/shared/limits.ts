@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { type ErrorCode, MandateError } from "./errors.ts";
+
+const KiB = 1024;
+const MiB = 1024 * KiB;
+const count = (fallback: number) => z.int().positive().default(fallback);
+const duration = (fallback: number) => z.number().positive().default(fallback);
+
+/** Operators override these in the Service API's `LIMITS` variable. Each dispatch carries them. */
+export const Limits = z.strictObject({
+  request_bytes: count(MiB),
+  bulk_request_bytes: count(8 * MiB),
+  model_response_bytes: count(4 * MiB),
+  tool_response_bytes: count(MiB),
+  result_chars: count(100_000),
+  inline_result_bytes: count(16 * KiB),
+  resources: count(500),
+  depth: count(5),
+  calls_in_flight: count(16),
+  live_jobs: count(16),
+  steps: count(200),
+  tokens: count(5_000_000),
+  seconds: duration(30 * 60),
+  queued_runs: count(16),
+  starts_per_minute: count(120),
+  attempts: count(5),
+  model_silence_seconds: duration(120),
+  tool_seconds: duration(60),
+  decision_seconds: duration(2),
+  lease_seconds: duration(5),
+  watchdog_seconds: duration(10),
+  heartbeat_seconds: duration(15),
+  delta_days: duration(1),
+  trace_days: duration(30),
+  audit_days: duration(400),
+});
+export type Limits = z.infer<typeof Limits>;
+
+/** The error for input or work past a limit. It names the limit, so an operator can find it. */
+export function pastLimit(
+  limit: keyof Limits,
+  value: number,
+  what: string,
+  code: ErrorCode = "limit_exceeded",
+): MandateError {
+  return new MandateError(code, `${what} (limit "${limit}" is ${value}).`, { limit, value });
+}

@@ -1,0 +1,91 @@
+/** Values of an agent's declared state keys. */
+export type State = Record<string, unknown>;
+
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  /** The provider reported nothing, so these are counted from the length of the text. */
+  estimated?: true;
+}
+
+export interface HumanMessage {
+  role: "human";
+  id: string;
+  content: string;
+  /** Images as `data:` URLs. */
+  images?: string[];
+  /** State keys written with this message. */
+  state?: State;
+}
+
+export interface ToolCall {
+  /** Minted by us: nine letters and digits, the one form that every provider accepts. */
+  id: string;
+  name: string;
+  /** Empty when the call has a `problem`. */
+  args: Record<string, unknown>;
+  /** Why the arguments could not be read. Such a call is answered with this, and never runs. */
+  problem?: string;
+  /** What the provider attached to the call and wants back with it, such as Gemini's signature. */
+  echo?: Record<string, unknown>;
+}
+
+export interface AiMessage {
+  role: "ai";
+  id: string;
+  content: string;
+  reasoning?: string;
+  calls: ToolCall[];
+  finish: "stop" | "tool_calls" | "length" | "content_filter";
+  /** The model record that wrote it. `echo` goes back to that model only. */
+  model: string;
+  /** What the provider wants back with this message. */
+  echo?: Record<string, unknown>;
+  usage: Usage;
+}
+
+export interface Artifact {
+  id: string;
+  type: string;
+  title: string;
+  /** The body's length in code points. */
+  chars: number;
+}
+
+/** Start and end offsets into a string. */
+export type Span = [start: number, end: number];
+
+/** An artifact with its place in the original result: the whole block, and the body inside it. */
+export interface PlacedArtifact extends Artifact {
+  block: Span;
+  body: Span;
+}
+
+export interface ToolMessage {
+  role: "tool";
+  id: string;
+  call_id: string;
+  name: string;
+  status: "success" | "error";
+  /** The original result. While it is `moved`, only the text around the artifact blocks. */
+  content: string;
+  artifacts?: PlacedArtifact[];
+  /** The R2 key of the original result. Reads for a client put the original back and drop this. */
+  moved?: string;
+  /** State keys written back by a subagent. */
+  state?: State;
+}
+
+export type Message = HumanMessage | AiMessage | ToolMessage;
+
+/** State is what a transcript has written, so parallel writes merge in call order. */
+export function stateOf(messages: Message[]): State {
+  const writes = messages.flatMap((message) =>
+    message.role === "ai" ? [] : Object.entries(message.state ?? {}),
+  );
+  return Object.fromEntries(writes);
+}
+
+export function cardOf({ id, type, title, chars }: Artifact): Artifact {
+  return { id, type, title, chars };
+}

@@ -1,0 +1,45 @@
+import type { ActorRef } from "./actor.ts";
+import type { JsonSchema } from "./records/fields.ts";
+
+interface Asked {
+  id: string;
+  call_id: string;
+  /** The `task` calls that lead from the run's agent to the one that asks. */
+  path: string[];
+  agent: string;
+  tool: string;
+  /** In milliseconds since the epoch. */
+  expires_at?: number;
+}
+
+export interface ApprovalQuestion extends Asked {
+  kind: "approval";
+  args: Record<string, unknown>;
+  /** What edited arguments must satisfy. */
+  parameters: JsonSchema;
+  /** The role whose members may answer. Without it, the run's own actor answers. */
+  by?: string;
+}
+
+export interface UserQuestion extends Asked {
+  kind: "ask_user";
+  question: string;
+  options?: string[];
+}
+
+export interface CallbackQuestion extends Asked {
+  kind: "callback";
+}
+
+/** What a paused tool call waits for. */
+export type Question = ApprovalQuestion | UserQuestion | CallbackQuestion;
+
+export type Answer =
+  | { type: "approve"; by: ActorRef }
+  | { type: "edit"; by: ActorRef; args: Record<string, unknown> }
+  | { type: "reject"; by: ActorRef; message?: string }
+  /** The user's reply to `ask_user`, or a callback's result. */
+  | { type: "reply"; text: string }
+  | { type: "expired" }
+  /** A new message, a cancel or a failure ended the turn first. */
+  | { type: "abandoned" };

@@ -1,0 +1,45 @@
+import { type AgentRecord, type Include, SELF } from "./agent.ts";
+import type { ResourceKind, ResourceRef } from "./fields.ts";
+import type { MiddlewareRecord } from "./middleware.ts";
+import type { ModelRecord } from "./model.ts";
+import type { SkillRecord } from "./skill.ts";
+import type { ToolRecord } from "./tool.ts";
+
+export type Resource = ModelRecord | ToolRecord | MiddlewareRecord | SkillRecord | AgentRecord;
+export type ResourceOf<K extends ResourceKind> = Extract<Resource, { kind: K }>;
+
+export interface Link {
+  ref: ResourceRef;
+  include: Include;
+}
+
+export function refTo({ kind, name }: { kind: ResourceKind; name: string }): ResourceRef {
+  return `${kind}:${name}`;
+}
+
+/** Every resource that `resource` names. Saving, deciding and the gate all walk these. */
+export function linksOf(resource: Resource): Link[] {
+  if (resource.kind === "agent") {
+    return [
+      link("model", resource.model),
+      ...resource.middleware.map((name) => link("middleware", name)),
+      ...resource.tools.map(({ name, include }) => link("tool", name, include)),
+      ...resource.skills.map(({ name, include }) => link("skill", name, include)),
+      ...resource.subagents
+        .filter(({ name }) => name !== SELF)
+        .map(({ name, include }) => link("agent", name, include)),
+    ];
+  }
+  if (resource.kind !== "middleware") return [];
+  if (resource.type === "fallback") return resource.models.map((name) => link("model", name));
+  return resource.type === "summarize" && resource.model ? [link("model", resource.model)] : [];
+}
+
+export function secretOf(resource: Resource): string | undefined {
+  if (resource.kind === "model") return resource.secret;
+  return "auth" in resource && typeof resource.auth === "object" ? resource.auth.secret : undefined;
+}
+
+function link(kind: ResourceKind, name: string, include: Include = "always"): Link {
+  return { ref: refTo({ kind, name }), include };
+}

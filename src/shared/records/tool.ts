@@ -1,0 +1,58 @@
+import { z } from "zod";
+import { Condition, HeaderName, HttpUrl, JsonSchema, Name, resourceFields } from "./fields.ts";
+
+const YEAR_SECONDS = 365 * 24 * 60 * 60;
+const Seconds = z.number().positive().max(YEAR_SECONDS);
+
+export const ApprovalRule = z.strictObject({
+  when: Condition.optional(),
+  by: Name.optional(),
+  expires_in_seconds: Seconds.optional(),
+});
+export type ApprovalRule = z.infer<typeof ApprovalRule>;
+
+const Auth = z
+  .union([
+    z.enum(["none", "actor"]),
+    z.strictObject({ secret: Name, header: HeaderName.optional() }),
+  ])
+  .default("none");
+export type ToolAuth = z.infer<typeof Auth>;
+
+const toolFields = { kind: z.literal("tool"), ...resourceFields };
+
+export const HttpToolRecord = z.strictObject({
+  ...toolFields,
+  type: z.literal("http"),
+  method: z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]).default("GET"),
+  url: HttpUrl,
+  parameters: JsonSchema.default({ type: "object", properties: {} }),
+  bind: z
+    .record(z.string().min(1), z.string().regex(/^actor\.\w+$/, 'Use "actor.<field>"'))
+    .default({}),
+  approval: z.union([z.boolean(), ApprovalRule]).default(false),
+  auth: Auth,
+  idempotent: z.boolean().optional(),
+  callback: z.strictObject({ timeout_seconds: Seconds.default(3600) }).optional(),
+});
+export type HttpToolRecord = z.infer<typeof HttpToolRecord>;
+
+export const McpToolRecord = z.strictObject({
+  ...toolFields,
+  type: z.literal("mcp"),
+  url: HttpUrl,
+  only: z.array(z.string().min(1)).optional(),
+  approval: z.union([z.boolean(), z.array(z.string().min(1))]).default(false),
+  auth: Auth,
+});
+export type McpToolRecord = z.infer<typeof McpToolRecord>;
+
+export const AskUserRecord = z.strictObject({ ...toolFields, type: z.literal("ask_user") });
+export type AskUserRecord = z.infer<typeof AskUserRecord>;
+
+export const ToolRecord = z.discriminatedUnion("type", [
+  HttpToolRecord,
+  McpToolRecord,
+  AskUserRecord,
+]);
+export type ToolRecord = z.infer<typeof ToolRecord>;

@@ -1,0 +1,28 @@
+import { MandateError } from "./errors.ts";
+
+const WAITS_MS = [50, 250, 1000];
+
+/**
+ * Repeats a call to D1, R2 or another object that is safe to repeat, and reports the cause if it
+ * keeps failing. `call` makes its own stub each time, since one that has thrown stays broken.
+ */
+export async function withRetries<T>(service: string, call: () => Promise<T>): Promise<T> {
+  for (let tries = 0; ; tries++) {
+    try {
+      return await call();
+    } catch (error) {
+      if (error instanceof MandateError) throw error;
+      const wait = WAITS_MS[tries];
+      if (wait === undefined || isOverloaded(error)) {
+        const cause = error instanceof Error ? error.message : String(error);
+        throw new MandateError("unavailable", `${service} is unavailable: ${cause}`);
+      }
+      await new Promise((resolve) => setTimeout(resolve, wait));
+    }
+  }
+}
+
+/** Cloudflare asks that an overloaded object not be called again. */
+function isOverloaded(error: unknown): boolean {
+  return error instanceof Error && "overloaded" in error && error.overloaded === true;
+}
