@@ -1,0 +1,100 @@
+// Plain JavaScript with no dependencies, since it runs before either is there: on Node 20 in a fresh clone.
+import { spawn } from "node:child_process";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { constants } from "node:os";
+import { delimiter, dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const PACKAGE = dirname(dirname(fileURLToPath(import.meta.url)));
+
+const LOCK_FILE = join(PACKAGE, "package-lock.json");
+/** An installed copy has no lock file, and nothing may be written into it. */
+const IS_CHECKOUT = existsSync(LOCK_FILE);
+
+/**
+ * Runs a command with a recent Node and the package's tools on its PATH, then exits as it did.
+ * @param {string} command
+ * @param {string[]} args
+ * @returns {Promise<never>}
+ */
+export async function launch(command, args) {
+  const tools = join(PACKAGE, "node_modules", ".bin");
+  process.env.PATH = [tools, await nodeFolder(), process.env.PATH].join(delimiter);
+  if (IS_CHECKOUT) await installDependencies();
+  process.exit(await run(command, args));
+}
+
+/** @returns {Promise<string>} The folder of a Node that is recent enough. */
+async function nodeFolder() {
+  const { engines } = JSON.parse(readFileSync(join(PACKAGE, "package.json"), "utf8"));
+  const needed = engines.node.replace(">=", "");
+  const found = process.versions.node;
+  if (found.localeCompare(needed, "en", { numeric: true }) >= 0) return dirname(process.execPath);
+
+  const prefix = join(IS_CHECKOUT ? PACKAGE : process.cwd(), ".node");
+  const folder = join(prefix, "bin");
+  if (existsSync(join(folder, "node"))) return folder;
+
+  const problem = `Mandate needs Node ${needed} or later, and this is Node ${found}.`;
+  if (!isOnPath("micromamba")) stop(problem);
+  console.error(`${problem} Taking Node 24 from conda-forge into ${prefix}`);
+  const source = ["--override-channels", "--channel", "conda-forge", "nodejs=24"];
+  await setUp("micromamba", ["create", "--yes", "--quiet", "--prefix", prefix, ...source]);
+  return folder;
+}
+
+/** @returns {Promise<void>} */
+async function installDependencies() {
+  const record = join(PACKAGE, "node_modules", ".package-lock.json");
+  if (existsSync(record) && statSync(record).mtimeMs >= statSync(LOCK_FILE).mtimeMs) return;
+  console.error("Installing dependencies");
+  await setUp("npm", ["install", "--no-save", "--include=dev", "--prefix", PACKAGE]);
+}
+
+/**
+ * Runs a step of the set-up. Its output goes to stderr, so that the command's own can be piped.
+ * @param {string} command
+ * @param {string[]} args
+ * @returns {Promise<void>}
+ */
+async function setUp(command, args) {
+  const status = await run(command, args, ["ignore", 2, 2]);
+  if (status !== 0) stop(`"${command} ${args[0]}" failed.`, status);
+}
+
+/**
+ * @param {string} command
+ * @param {string[]} args
+ * @param {import("node:child_process").StdioOptions} stdio
+ * @returns {Promise<number>} The exit status, as a shell gives it.
+ */
+function run(command, args, stdio = "inherit") {
+  const child = spawn(command, args, { stdio });
+  for (const signal of /** @type {const} */ (["SIGINT", "SIGTERM", "SIGHUP"])) {
+    process.on(signal, () => child.kill(signal));
+  }
+  return new Promise((resolve) => {
+    child.on("error", (error) => stop(`Cannot run ${command}: ${error.message}`));
+    child.on("exit", (code, signal) =>
+      resolve(signal ? 128 + constants.signals[signal] : Number(code)),
+    );
+  });
+}
+
+/**
+ * @param {string} program
+ * @returns {boolean}
+ */
+function isOnPath(program) {
+  const folders = process.env.PATH?.split(delimiter) ?? [];
+  return folders.some((folder) => existsSync(join(folder, program)));
+}
+
+/**
+ * @param {string} message
+ * @returns {never}
+ */
+function stop(message, status = 1) {
+  console.error(message);
+  process.exit(status);
+}
