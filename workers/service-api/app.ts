@@ -1,0 +1,15 @@
+import { OpenAPIHono } from "@hono/zod-openapi";
+import { MandateError } from "../../src/shared/errors.ts";
+import { answerError } from "./http/errors.ts";
+import { type Api, mount } from "./http/route.ts";
+import { serviceRoutes } from "./http/service-routes.ts";
+
+export const app: Api = new OpenAPIHono();
+
+mount(app, serviceRoutes(app));
+
+app.onError(answerError);
+app.notFound((c) => {
+  const message = `There is no route ${c.req.method} ${c.req.path}. See /openapi.json.`;
+  return answerError(new MandateError("not_found", message), c);
+});

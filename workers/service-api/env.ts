@@ -1,0 +1,24 @@
+import { Limits } from "../../src/shared/limits.ts";
+import type { RuntimeApi } from "../../src/shared/rpc.ts";
+
+export interface Env {
+  DB: D1Database;
+  RUNTIME: RuntimeApi;
+  /** The bootstrap API key, which can do everything. */
+  ADMIN_KEY: string;
+  /** A JWKS of private Ed25519 keys. The first signs. */
+  SIGNING_KEYS: string;
+  /** A JWKS of the Runtime's public X25519 keys. The first seals. */
+  SEALING_KEYS: string;
+  LIMITS?: Partial<Limits>;
+  /** "true" in local development only. */
+  ALLOW_LOOPBACK?: string;
+}
+
+export function limitsOf(env: Env): Limits {
+  return Limits.parse(env.LIMITS ?? {});
+}
+
+export function allowsLoopback(env: Env): boolean {
+  return env.ALLOW_LOOPBACK === "true";
+}

@@ -1,0 +1,28 @@
+import type { Context } from "hono";
+import { z } from "zod";
+import { ERROR_STATUS, MandateError } from "../../../src/shared/errors.ts";
+import { logFault } from "../../../src/shared/log.ts";
+
+export const ErrorResponse = z
+  .object({
+    error: z.object({
+      code: z.enum(Object.keys(ERROR_STATUS)),
+      message: z.string(),
+      details: z.record(z.string(), z.unknown()).optional(),
+    }),
+  })
+  .meta({ id: "Error" });
+
+/** The one place where an error becomes a response. */
+export function answerError(thrown: unknown, c: Context): Response {
+  const error = thrown instanceof MandateError ? thrown : faultOf(thrown, c);
+  if (error.code === "unauthenticated") c.header("WWW-Authenticate", "Bearer");
+  return c.json({ error: error.toJSON() }, ERROR_STATUS[error.code]);
+}
+
+function faultOf(thrown: unknown, c: Context): MandateError {
+  const fault_id = crypto.randomUUID();
+  logFault("request.failed", thrown, { fault_id, method: c.req.method });
+  const message = "Mandate failed. The operator can find the cause in its logs by `fault_id`.";
+  return new MandateError("internal", message, { fault_id });
+}

@@ -1,0 +1,126 @@
+import type { OpenAPIHono, RouteConfig } from "@hono/zod-openapi";
+import type { Context } from "hono";
+import { z } from "zod";
+import { parse } from "../../../src/shared/problems.ts";
+import { type Env, limitsOf } from "../env.ts";
+import { authenticate } from "../identity/authenticate.ts";
+import { type Caller, demand } from "../identity/caller.ts";
+import { type BodyLimit, readJson } from "./body.ts";
+import { ErrorResponse } from "./errors.ts";
+
+export type Api = OpenAPIHono<{ Bindings: Env }>;
+export type ApiContext = Context<{ Bindings: Env }>;
+
+/** Such as `GET /threads/{thread_id}`. */
+type Address = `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`;
+
+interface Spec<P, Q, B> {
+  summary: string;
+  /** Without it, each `{name}` in the path is any string. */
+  params?: z.ZodObject & z.ZodType<P>;
+  query?: z.ZodObject & z.ZodType<Q>;
+  body?: z.ZodType<B>;
+  /** Defaults to `request_bytes`. */
+  limit?: BodyLimit;
+  /** Describes the answer in the OpenAPI document. */
+  response?: z.ZodType;
+  /** The status of a success. Defaults to 200. */
+  status?: 200 | 201 | 202 | 204;
+}
+
+type ParamsOf<A> = A extends `${string}{${infer Name}}${infer Rest}`
+  ? Record<Name, string> & ParamsOf<Rest>
+  : unknown;
+
+interface Input<P, Q, B> {
+  c: ApiContext;
+  env: Env;
+  params: P;
+  query: Q;
+  body: B;
+}
+
+/** A `Response` is sent as it is, nothing as 204, and any other value as JSON. */
+type Handler<I> = (input: I) => unknown;
+
+export interface Route {
+  config: RouteConfig;
+  handle(c: ApiContext): Promise<Response>;
+}
+
+const PARAMETER = /\{(\w+)\}/g;
+
+/** A route for authenticated callers. Nothing of the request is read before the caller is known. */
+export function route<A extends Address, P = ParamsOf<A>, Q = unknown, B = unknown>(
+  address: A,
+  spec: Spec<P, Q, B> & { needs?: "admin" | "mint" },
+  handler: Handler<Input<NoInfer<P>, Q, B> & { caller: Caller }>,
+): Route {
+  return {
+    config: { ...configOf(address, spec), security: [{ bearer: [] }] },
+    async handle(c) {
+      const caller = await authenticate(c.env, c.req.raw.headers);
+      if (spec.needs) demand(caller, spec.needs);
+      return respond(c, spec, await handler({ ...(await inputOf(c, spec)), caller }));
+    },
+  };
+}
+
+export function publicRoute<A extends Address, P = ParamsOf<A>, Q = unknown, B = unknown>(
+  address: A,
+  spec: Spec<P, Q, B>,
+  handler: Handler<Input<NoInfer<P>, Q, B>>,
+): Route {
+  return {
+    config: { ...configOf(address, spec), security: [] },
+    handle: async (c) => respond(c, spec, await handler(await inputOf(c, spec))),
+  };
+}
+
+/** Where two routes match a request, the earlier one answers. */
+export function mount(api: Api, routes: Route[]): void {
+  api.openAPIRegistry.registerComponent("securitySchemes", "bearer", {
+    type: "http",
+    scheme: "bearer",
+    description: "An API key or a user's token. The header X-Api-Key works too.",
+  });
+  for (const { config, handle } of routes) {
+    api.openAPIRegistry.registerPath(config);
+    api.on(config.method, config.path.replace(PARAMETER, ":$1"), handle);
+  }
+}
+
+async function inputOf<P, Q, B>(c: ApiContext, spec: Spec<P, Q, B>): Promise<Input<P, Q, B>> {
+  const { env, req } = c;
+  const params = spec.params ? parse(spec.params, req.param()) : req.param();
+  const query = spec.query && parse(spec.query, req.query());
+  const limit = spec.limit ?? "request_bytes";
+  const body = spec.body && parse(spec.body, await readJson(req.raw, limit, limitsOf(env)));
+  return { c, env, params, query, body } as Input<P, Q, B>;
+}
+
+function respond(c: ApiContext, spec: Spec<unknown, unknown, unknown>, result: unknown): Response {
+  if (result instanceof Response) return result;
+  if (result === undefined || spec.status === 204) return c.body(null, 204);
+  return c.json(result, spec.status ?? 200);
+}
+
+function configOf(address: Address, spec: Spec<unknown, unknown, unknown>): RouteConfig {
+  const [method, path] = address.split(" ") as [string, string];
+  const names = [...path.matchAll(PARAMETER)].map(([, name]) => [name, z.string()]);
+  const json = (schema: z.ZodType) => ({ content: { "application/json": { schema } } });
+  return {
+    method: method.toLowerCase() as RouteConfig["method"],
+    path,
+    summary: spec.summary,
+    request: {
+      params: z.object(Object.fromEntries(names)).extend(spec.params?.shape ?? {}),
+      query: spec.query,
+      body: spec.body && json(spec.body),
+    },
+    responses: {
+      [spec.status ?? 200]: { description: "Success", ...(spec.response && json(spec.response)) },
+      default: { description: "An error", ...json(ErrorResponse) },
+    },
+  };
+}

@@ -1,0 +1,22 @@
+import type { Actor } from "../../../src/shared/actor.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import type { Action } from "../../../src/shared/records/access.ts";
+
+/** Who made a request. */
+export interface Caller {
+  actor: Actor;
+  /** When the credential stops working, in milliseconds since the epoch. Null for an API key. */
+  expires_at: number | null;
+  /** What an API key may do everywhere. A token has only what roles and policies give its actor. */
+  actions: Action[];
+}
+
+export function isAdmin(caller: Caller): boolean {
+  return caller.actions.includes("admin");
+}
+
+/** `admin` includes every other action. */
+export function demand(caller: Caller, action: "admin" | "mint", what = "This"): void {
+  if (isAdmin(caller) || caller.actions.includes(action)) return;
+  throw new MandateError("permission_denied", `${what} needs an API key with "${action}".`);
+}
