@@ -1,0 +1,58 @@
+import type { Actor, AttributeValue } from "../../../src/shared/actor.ts";
+import { type Problem, unknownName } from "../../../src/shared/problems.ts";
+import type { AttributeRecord } from "../../../src/shared/records/access.ts";
+
+export type Attributes = Record<string, AttributeValue>;
+type AttributeType = AttributeRecord["type"];
+type Holder = AttributeRecord["of"][number];
+
+/** The type of each attribute that actors and resources may have. */
+export type Declarations = Record<Holder, Map<string, AttributeType>>;
+
+export function declarationsOf(records: AttributeRecord[]): Declarations {
+  const sorted = records.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const of = (holder: Holder) =>
+    new Map(sorted.filter(({ of }) => of.includes(holder)).map(({ name, type }) => [name, type]));
+  return { actor: of("actor"), resource: of("resource") };
+}
+
+export function attributeProblems(
+  attributes: Attributes,
+  holder: Holder,
+  declarations: Declarations,
+  path = "attributes",
+): Problem[] {
+  const declared = declarations[holder];
+  return Object.entries(attributes).flatMap(([name, value]) => {
+    const type = declared.get(name);
+    if (type === typeOf(value)) return [];
+    const unknown = unknownName(`${holder} attribute`, name, [...declared.keys()]);
+    const message = type
+      ? `Declared as ${type}, but this is ${typeOf(value)}`
+      : `${unknown} An attribute record with "of: [${holder}]" declares one`;
+    return [{ path: `${path}.${name}`, message }];
+  });
+}
+
+/** `actor` in a condition. What the credential does not say is absent, so reading it is an error. */
+export function actorVariable(actor: Actor): Map<string, unknown> {
+  const { subject, issuer, tenant, roles, groups, attributes } = actor;
+  return variableOf({ ...attributes, id: subject, issuer, tenant, roles, groups });
+}
+
+export function variableOf(
+  fields: Record<string, AttributeValue | null | undefined>,
+): Map<string, unknown> {
+  const variable = new Map<string, unknown>();
+  for (const [name, value] of Object.entries(fields)) {
+    if (value === null || value === undefined) continue;
+    variable.set(name, typeof value === "number" ? BigInt(value) : value);
+  }
+  return variable;
+}
+
+function typeOf(value: AttributeValue): AttributeType {
+  if (Array.isArray(value)) return "string_list";
+  if (typeof value === "number") return "int";
+  return typeof value === "boolean" ? "bool" : "string";
+}

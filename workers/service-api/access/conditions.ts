@@ -1,0 +1,128 @@
+import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-js";
+import { unknownName } from "../../../src/shared/problems.ts";
+import { ACTOR_FIELDS, type AttributeRecord } from "../../../src/shared/records/access.ts";
+import type { Declarations } from "./attributes.ts";
+
+/** A policy's `when`, or an approval's. They see different variables. */
+export type Dialect = "policy" | "approval";
+
+/** Each variable's fields. Maps, since a plain object with a key `constructor` makes CEL throw. */
+export type Variables = Record<string, Map<string, unknown>>;
+
+export interface Conditions {
+  /** Why the condition may not be saved, or undefined when it may. */
+  problem(source: string): string | undefined;
+  /** True, false, or else why it is neither. Never throws. */
+  test(source: string, variables: Variables): boolean | string;
+}
+
+type Schemas = Record<string, Record<string, string>>;
+
+const CEL_TYPES = { string: "string", int: "int", bool: "bool", string_list: "list<string>" };
+
+/** CEL has no limit on cost, so there are no loops, regular expressions or arithmetic. */
+const OPERATORS = new Set("value id . list == != < <= > >= in && || !_ -_ ?:".split(" "));
+const FUNCTIONS = "has size startsWith endsWith contains lowerAscii containsAny".split(" ");
+
+const MOST_PARSED = 10_000;
+const cache = new Map<Dialect, { key: string; conditions: Conditions }>();
+
+/** The condition language under these declarations. It parses each source once. */
+export function conditionsOf(dialect: Dialect, declarations: Declarations): Conditions {
+  const schemas = schemasOf(dialect, declarations);
+  const key = JSON.stringify(schemas);
+  const cached = cache.get(dialect);
+  if (cached?.key === key) return cached.conditions;
+  const conditions = createConditions(dialect, schemas);
+  cache.set(dialect, { key, conditions });
+  return conditions;
+}
+
+function createConditions(dialect: Dialect, schemas: Schemas): Conditions {
+  const environment = environmentOf(dialect, schemas);
+  const parsed = new Map<string, ParseResult | string>();
+  function compiled(source: string): ParseResult | string {
+    if (parsed.size >= MOST_PARSED) parsed.clear();
+    const program = parsed.get(source) ?? compile(environment, schemas, source);
+    parsed.set(source, program);
+    return program;
+  }
+  return {
+    problem(source) {
+      const program = compiled(source);
+      return typeof program === "string" ? program : undefined;
+    },
+    test(source, variables) {
+      const program = compiled(source);
+      if (typeof program === "string") return program;
+      try {
+        const result: unknown = program(variables);
+        return typeof result === "boolean" ? result : "The result is neither true nor false";
+      } catch (error) {
+        return (error as Error).message.split("\n", 1).join();
+      }
+    },
+  };
+}
+
+function schemasOf(dialect: Dialect, declarations: Declarations): Schemas {
+  const declared = (holder: AttributeRecord["of"][number]) =>
+    Object.fromEntries([...declarations[holder]].map(([name, type]) => [name, CEL_TYPES[type]]));
+  const builtIn = ACTOR_FIELDS.map((name) => [
+    name,
+    name === "roles" || name === "groups" ? CEL_TYPES.string_list : CEL_TYPES.string,
+  ]);
+  const actor = { ...declared("actor"), ...Object.fromEntries(builtIn) };
+  if (dialect === "approval") return { actor };
+  const resource = { ...declared("resource"), kind: "string", name: "string" };
+  return { actor, resource, run: { mode: "string", agent: "string" } };
+}
+
+function environmentOf(dialect: Dialect, schemas: Schemas): Environment {
+  const environment = new Environment({ limits: { maxAstNodes: 200, maxDepth: 24 } });
+  for (const [name, schema] of Object.entries(schemas)) {
+    environment.registerVariable({ name, schema });
+  }
+  if (dialect === "approval") environment.registerVariable("args", "map<string, dyn>");
+  return environment.registerFunction(
+    "list<string>.containsAny(list<string>): bool",
+    (list: string[], wanted: string[]) => !new Set(list).isDisjointFrom(new Set(wanted)),
+  );
+}
+
+function compile(environment: Environment, schemas: Schemas, source: string): ParseResult | string {
+  try {
+    const program = environment.parse(source);
+    for (const node of nodesOf(program.ast)) {
+      const problem = nodeProblem(node, schemas);
+      if (problem) return problem;
+    }
+    const { error, type } = program.check();
+    if (error) return error.message;
+    return type === "bool" ? program : "A condition must be true or false. Compare it to a value";
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+function nodeProblem(node: ASTNode, schemas: Schemas): string | undefined {
+  if (node.op === "call" || node.op === "rcall") {
+    const [name] = node.args;
+    if (FUNCTIONS.includes(name)) return undefined;
+    return `Conditions cannot call "${name}". They can call ${FUNCTIONS.join(", ")}`;
+  }
+  if (!OPERATORS.has(node.op)) return `Conditions cannot use "${node.op}"`;
+  // The type checker lets a misspelt field pass inside `has`.
+  if (node.op !== "." || node.args[0].op !== "id") return undefined;
+  const [{ args: variable }, field] = node.args;
+  const fields = Object.hasOwn(schemas, variable) && Object.keys(schemas[variable] ?? {});
+  if (!fields || fields.includes(field)) return undefined;
+  return `${unknownName(`field of ${variable}`, field, fields)} An attribute record declares a new one`;
+}
+
+function nodesOf(value: unknown): ASTNode[] {
+  if (Array.isArray(value)) return value.flatMap(nodesOf);
+  if (typeof value !== "object" || value === null || !("op" in value)) return [];
+  const node = value as ASTNode;
+  return [node, ...nodesOf(node.args)];
+}

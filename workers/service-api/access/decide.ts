@@ -1,0 +1,124 @@
+import { sql } from "kysely";
+import type { Actor } from "../../../src/shared/actor.ts";
+import type { RunMode } from "../../../src/shared/bundle.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+import { type Plan, reachOf } from "../../../src/shared/plan.ts";
+import type { AgentRecord } from "../../../src/shared/records/agent.ts";
+import type { ResourceRef } from "../../../src/shared/records/fields.ts";
+import { secretOf } from "../../../src/shared/records/resource.ts";
+import { batch, db, listOf, type Query, type Rows } from "../db/batch.ts";
+import { type Env, limitsOf } from "../env.ts";
+import { actorVariable } from "./attributes.ts";
+import { conditionsOf } from "./conditions.ts";
+import type { Decision, RunRequest } from "./decision.ts";
+import { evaluate, evaluatePlan } from "./evaluate.ts";
+import { type FactRow, factsOf, factsQuery } from "./facts.ts";
+import { type Facts, Hearing, type KnownResource } from "./hearing.ts";
+import { judgeOf } from "./rules.ts";
+
+/**
+ * Decides a new run. A denial is a value. An unknown agent, the `resources` limit, the deadline and
+ * a storage failure are thrown as a `MandateError`.
+ */
+export async function decide(
+  env: Env,
+  request: RunRequest & { requested: ResourceRef[] },
+): Promise<Decision> {
+  const [facts] = await readFacts(env, request);
+  return evaluate(facts, request.requested, limitsOf(env));
+}
+
+/** The first half of `decide`, for a caller with queries of its own for the same round trip. */
+export async function readFacts<const Q extends readonly Query[]>(
+  env: Env,
+  { actor, agent, mode }: RunRequest,
+  ...alongside: Q
+): Promise<[Facts, ...Rows<Q>]> {
+  const query = factsQuery(actor, { refs: listOf([`agent:${agent}`]), follow: true, mode });
+  const [rows, ...others] = await readInTime(env, [query, ...alongside] as Query[]);
+  return [{ actor, agent, mode, ...factsOf(actor, rows as FactRow[]) }, ...(others as Rows<Q>)];
+}
+
+/** Decides over a plan's own definitions, with today's rules, attributes and secrets. */
+export async function decideAgain(
+  env: Env,
+  { actor, mode, plan }: { actor: Actor; mode: RunMode; plan: Plan },
+): Promise<Decision> {
+  const refs = reachOf(plan);
+  const secrets = Object.values(plan.resources).flatMap(
+    (planned) => (planned && secretOf(planned.definition)) ?? [],
+  );
+  const query = factsQuery(actor, { refs: listOf(refs), follow: false, mode: "draft", secrets });
+  const [rows] = await readInTime(env, [query]);
+  const today = factsOf(actor, rows);
+  const resources = new Map<ResourceRef, KnownResource>();
+  for (const ref of refs) {
+    const planned = plan.resources[ref];
+    const attributes = today.resources.get(ref)?.attributes;
+    if (planned && attributes) resources.set(ref, { ...planned, attributes });
+  }
+  return evaluatePlan({ ...today, actor, agent: plan.agent, mode, resources }, plan);
+}
+
+/** While this is unchanged, every decision stands. */
+export async function readRevision(env: Env): Promise<number> {
+  const [[row]] = await readInTime(env, [db.selectFrom("catalog").select("revision")]);
+  if (!row) throw new Error("The catalog has no row.");
+  return row.revision;
+}
+
+/** The agents that `decide` would let the actor run in a thread without `resources`, by name. */
+export async function usableAgents(
+  env: Env,
+  actor: Actor,
+  mode: RunMode = "live",
+): Promise<(KnownResource & { definition: AgentRecord })[]> {
+  const refs = sql`(select ref from records where kind = 'agent')`;
+  const [rows] = await readInTime(env, [factsQuery(actor, { refs, follow: true, mode })]);
+  const facts = factsOf(actor, rows);
+  const judge = judgeOf(facts.rules, actor);
+  return [...facts.resources.values()]
+    .flatMap(({ definition, ...known }) =>
+      definition.kind === "agent" ? [{ ...known, definition }] : [],
+    )
+    .filter(({ definition: { name } }) =>
+      new Hearing({ ...facts, actor, agent: name, mode }, [], judge).admits(`agent:${name}`),
+    )
+    .sort((a, b) => (a.definition.name < b.definition.name ? -1 : 1));
+}
+
+/** An approval's `when`. True unless the condition is exactly false. */
+export async function needsApproval(
+  env: Env,
+  { when, actor, args }: { when: string; actor: Actor; args: object },
+): Promise<boolean> {
+  const query = factsQuery(actor, { refs: listOf([]), follow: false, mode: "live" });
+  const [rows] = await readInTime(env, [query]);
+  const conditions = conditionsOf("approval", factsOf(actor, rows).rules.declarations);
+  const variables = { actor: actorVariable(actor), args: new Map(Object.entries(args)) };
+  return conditions.test(when, variables) !== false;
+}
+
+async function readInTime<const Q extends readonly Query[]>(
+  env: Env,
+  queries: Q,
+): Promise<Rows<Q>> {
+  const seconds = limitsOf(env).decision_seconds;
+  const late = pastLimit(
+    "decision_seconds",
+    seconds,
+    "No decision was made in time",
+    "policy_timeout",
+  );
+  const started = Date.now();
+  const deadline = Promise.withResolvers<never>();
+  const timer = setTimeout(() => deadline.reject(late), seconds * 1000);
+  try {
+    const rows = await Promise.race([batch(env.DB, queries), deadline.promise]);
+    // A timer can fire late, and an answer that is too old must not start a lease.
+    if (Date.now() - started > seconds * 1000) throw late;
+    return rows;
+  } finally {
+    clearTimeout(timer);
+  }
+}

@@ -1,0 +1,108 @@
+import { type RawBuilder, sql } from "kysely";
+import type { Actor } from "../../../src/shared/actor.ts";
+import type { RunMode } from "../../../src/shared/bundle.ts";
+import type {
+  Action,
+  AttributeRecord,
+  PolicyRecord,
+  RoleRecord,
+} from "../../../src/shared/records/access.ts";
+import { RESOURCE_KINDS, type ResourceRef } from "../../../src/shared/records/fields.ts";
+import type { Resource } from "../../../src/shared/records/resource.ts";
+import { listOf, type Query } from "../db/batch.ts";
+import { BOOTSTRAP_KEY_ID } from "../identity/keys.ts";
+import { declarationsOf } from "./attributes.ts";
+import type { Facts, KnownResource } from "./hearing.ts";
+import { actorLabels } from "./labels.ts";
+
+/** One query reads all facts, since the reach decides which policies and secrets are among them. */
+export type FactRow =
+  | { fact: "catalog"; value: number; extra: string | null }
+  | { fact: "rule"; value: string }
+  | { fact: "resource"; value: string; version: number; draft: 0 | 1; extra: string }
+  | { fact: "secret"; value: string; extra: string };
+
+export interface Scope {
+  /** The resources to start from. */
+  refs: RawBuilder<unknown>;
+  /** Whether to go on to all that they link and discover. */
+  follow: boolean;
+  mode: RunMode;
+  /** Secrets to read besides those of the resources that are found. */
+  secrets?: string[];
+}
+
+const WILDCARDS = ["*", ...RESOURCE_KINDS.map((kind) => `${kind}:*`)];
+
+/** `cross join` fixes SQLite's join order, so that every table is entered through its key. */
+export function factsQuery(
+  actor: Actor,
+  { refs, follow, mode, secrets = [] }: Scope,
+): Query<FactRow> {
+  const version = sql.ref(`records.${mode}`);
+  return sql`
+    with recursive reach(ref) as (
+      select * from ${refs}
+      union select target from reach cross join links using (ref) where ${+follow} and mode = ${mode}
+      union select labels.ref from reach cross join labels on label = reach.ref
+        where label glob 'agent[?]*'
+    ), found as materialized (
+      select definition, version, version is not live as draft, attributes
+      from reach cross join records using (ref)
+      cross join versions on versions.ref = records.ref and version = ${version}
+      where kind in ${listOf(RESOURCE_KINDS)}
+    ), rules(ref) as (
+      select ref from labels where label in ${listOf([...WILDCARDS, ...actorLabels(actor)])}
+      union select labels.ref from reach cross join labels on label = reach.ref
+        where labels.ref glob 'policy:*'
+      union select ref from records where kind = 'attribute'
+    )
+    select 'catalog' as fact, revision as value, null as version, null as draft, (
+      select actions from api_keys where id = ${actor.key_id ?? null} and revoked_at is null
+    ) as extra from catalog
+    union all select 'resource', definition, version, draft, attributes from found
+    union all select 'rule', definition, null, null, null
+      from rules cross join records using (ref)
+      cross join versions on versions.ref = records.ref and version = live
+    union all select 'secret', name, null, null, sealed from secrets where name in (
+      select coalesce(definition ->> '$.secret', definition ->> '$.auth.secret') from found
+      union select * from ${listOf(secrets)}
+    )`;
+}
+
+export function factsOf(
+  actor: Actor,
+  rows: FactRow[],
+): Pick<Facts, "rules" | "resources" | "secrets"> {
+  const catalog = rows.find((row) => row.fact === "catalog");
+  if (!catalog) throw new Error("The catalog has no row.");
+  const records: (RoleRecord | PolicyRecord | AttributeRecord)[] = [];
+  const resources = new Map<ResourceRef, KnownResource>();
+  const secrets = new Map<string, string>();
+  for (const row of rows) {
+    if (row.fact === "rule") records.push(JSON.parse(row.value));
+    if (row.fact === "secret") secrets.set(row.value, row.extra);
+    if (row.fact !== "resource") continue;
+    const definition: Resource = JSON.parse(row.value);
+    resources.set(`${definition.kind}:${definition.name}`, {
+      definition,
+      version: row.version,
+      draft: row.draft === 1,
+      attributes: JSON.parse(row.extra),
+    });
+  }
+  const rules = {
+    revision: catalog.value,
+    roles: records.filter((record) => record.kind === "role"),
+    policies: records.filter((record) => record.kind === "policy"),
+    declarations: declarationsOf(records.filter((record) => record.kind === "attribute")),
+    key: keyOf(actor, catalog.extra),
+  };
+  return { rules, resources, secrets };
+}
+
+function keyOf({ key_id }: Actor, actions: string | null): Action[] | "revoked" {
+  if (key_id === undefined) return [];
+  if (key_id === BOOTSTRAP_KEY_ID) return ["admin"];
+  return actions === null ? "revoked" : JSON.parse(actions);
+}

@@ -1,0 +1,31 @@
+import type { Actor } from "../../../src/shared/actor.ts";
+import { LOCAL_ISSUER, type Member } from "../../../src/shared/records/access.ts";
+import type { Attributes } from "./attributes.ts";
+
+// A label is a string under which D1 finds records, so that a decision reads only those that count.
+
+/** An actor is a member of a role when it has the label of one of the role's members. */
+export function memberLabel({ issuer = LOCAL_ISSUER, tenant, user, role, group }: Member): string {
+  return JSON.stringify([issuer, tenant, user, role, group]);
+}
+
+export function actorLabels({ issuer, tenant, subject, roles = [], groups = [] }: Actor): string[] {
+  const claims = [{}, ...roles.map((role) => ({ role })), ...groups.map((group) => ({ group }))];
+  const inTenant = [{ user: subject }, ...claims].map((member) => ({
+    ...member,
+    tenant: tenant ?? undefined,
+  }));
+  // The same subject may be someone else in another tenant, so `user` never matches them all.
+  return [...inTenant, ...claims].map((member) => memberLabel({ issuer, ...member }));
+}
+
+/** Every agent has this label. */
+const ANY_AGENT = "agent?";
+
+/** An agent is discovered when it has every label of what `discover` asks for. */
+export function discoveryLabels(attributes: Attributes): string[] {
+  const labels = Object.entries(attributes).flatMap(([name, value]) =>
+    [value].flat().map((item) => `${ANY_AGENT}${name}=${JSON.stringify(item)}`),
+  );
+  return [...labels, ANY_AGENT];
+}

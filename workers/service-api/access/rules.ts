@@ -1,0 +1,86 @@
+import type { Actor } from "../../../src/shared/actor.ts";
+import type { RunMode } from "../../../src/shared/bundle.ts";
+import {
+  type Action,
+  KEY_ISSUER,
+  type PolicyRecord,
+  type ResourceAction,
+  type RoleRecord,
+} from "../../../src/shared/records/access.ts";
+import type { ResourceKind } from "../../../src/shared/records/fields.ts";
+import { type Attributes, actorVariable, type Declarations, variableOf } from "./attributes.ts";
+import { conditionsOf } from "./conditions.ts";
+import type { Ruling } from "./decision.ts";
+import { actorLabels, memberLabel } from "./labels.ts";
+
+/** The access records that bear on one actor. More than those change nothing. */
+export interface Rules {
+  revision: number;
+  roles: RoleRecord[];
+  policies: PolicyRecord[];
+  declarations: Declarations;
+  /** The actions of the API key that the actor is, or that minted its token. */
+  key: Action[] | "revoked";
+}
+
+export interface Target {
+  kind: ResourceKind;
+  name: string;
+  attributes: Attributes;
+}
+
+/** Outside a run there is no `run`, and a condition that reads it is neither true nor false. */
+export type Judge = (
+  action: ResourceAction,
+  target: Target,
+  run?: { mode: RunMode; agent: string },
+) => Ruling;
+
+export function rolesOf(actor: Actor, roles: RoleRecord[]): RoleRecord[] {
+  const labels = new Set(actorLabels(actor));
+  return roles.filter(({ members }) => members.some((member) => labels.has(memberLabel(member))));
+}
+
+/** Allowed means a grant or a permit, and no forbid. Of equal rules, the first by name is cited. */
+export function judgeOf(rules: Rules, actor: Actor): Judge {
+  if (rules.key === "revoked") return () => ({ allowed: false, rule: "key_revoked" });
+  const keyActions = actor.issuer === KEY_ISSUER ? rules.key : [];
+  const byKey = { allowed: true, rule: `key:${actor.key_id}` };
+  if (keyActions.includes("admin")) return () => byKey;
+
+  const roles = rolesOf(actor, rules.roles).sort(byName);
+  const policies = rules.policies.toSorted(byName);
+  const conditions = conditionsOf("policy", rules.declarations);
+  const actorFields = actorVariable(actor);
+
+  return (action, { kind, name, attributes }, run) => {
+    const patterns = ["*", `${kind}:*`, `${kind}:${name}`];
+    const covers = (scope: { actions: Action[]; resources: string[] }): boolean =>
+      scope.actions.includes(action) && scope.resources.some((one) => patterns.includes(one));
+    const variables = {
+      actor: actorFields,
+      resource: variableOf({ ...attributes, kind, name }),
+      run: variableOf(run ?? {}),
+    };
+    const test = ({ when }: PolicyRecord): boolean | string =>
+      when === undefined || conditions.test(when, variables);
+    const covering = policies.filter(covers);
+
+    for (const forbid of covering.filter(({ effect }) => effect === "forbid")) {
+      const result = test(forbid);
+      if (result === false) continue;
+      const rule = `policy:${forbid.name}`;
+      return result === true ? { allowed: false, rule } : { allowed: false, rule, error: result };
+    }
+    if (keyActions.includes(action)) return byKey;
+    const grantor =
+      roles.find(({ grants }) => grants.some(covers)) ??
+      covering.find((policy) => policy.effect === "permit" && test(policy) === true);
+    if (!grantor) return { allowed: false, rule: "no_grant" };
+    return { allowed: true, rule: `${grantor.kind}:${grantor.name}` };
+  };
+}
+
+function byName(a: { name: string }, b: { name: string }): number {
+  return a.name < b.name ? -1 : 1;
+}
