@@ -29,7 +29,7 @@ export async function startLoopback(handler: Handler = () => ({ ok: true })) {
       request.dropped = !response.writableEnded;
     });
     const answer = await loopback.handler(request, response);
-    if (response.headersSent) return;
+    if (response.headersSent || response.destroyed) return;
     response.setHeader("content-type", "application/json").end(JSON.stringify(answer));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -1,0 +1,56 @@
+import { MandateError } from "../../../src/shared/errors.ts";
+import type { ModelRecord } from "../../../src/shared/records/model.ts";
+import { RequestFailure } from "../outbound/fetch.ts";
+import { excerpt } from "../outbound/redact.ts";
+import { retrying } from "../outbound/retry.ts";
+import { streamChat } from "./chat.ts";
+import { Connection } from "./connection.ts";
+import { Draft } from "./draft.ts";
+import { Overflow } from "./failures.ts";
+import type { CallOptions, ModelReply, ModelRequest } from "./request.ts";
+
+export type { CallOptions, ModelReply } from "./request.ts";
+
+/**
+ * Asks a model for one reply, and tries again after a failure that may pass. It throws a
+ * `MandateError` that never holds the secret, or the reason of an aborted signal.
+ */
+export async function callModel(
+  model: ModelRecord,
+  request: ModelRequest,
+  options: CallOptions,
+): Promise<ModelReply> {
+  const describe = ({ message }: RequestFailure): string =>
+    `Model "${model.name}" ${excerpt(message, options.secret)}`;
+  try {
+    return await retrying(
+      () => tryOnce(model, request, options),
+      options.signal,
+      (failure) => options.onRetry(describe(failure)),
+    );
+  } catch (error) {
+    if (!(error instanceof RequestFailure)) throw error;
+    const code = error instanceof Overflow ? "context_overflow" : "model_error";
+    throw new MandateError(code, describe(error), { model: model.name });
+  }
+}
+
+async function tryOnce(
+  model: ModelRecord,
+  request: ModelRequest,
+  options: CallOptions,
+): Promise<ModelReply> {
+  const draft = new Draft(model, options);
+  const connection = new Connection(model, draft, options);
+  try {
+    await streamChat(model, request, connection, draft);
+  } catch (error) {
+    const cause: unknown = connection.signal.aborted ? connection.signal.reason : error;
+    // A line lost after the finish reason costs only the usage, which is not worth a second reply.
+    if (!(draft.finish && cause instanceof RequestFailure)) throw cause;
+  } finally {
+    connection.close();
+  }
+  options.signal.throwIfAborted();
+  return draft.toReply(request);
+}

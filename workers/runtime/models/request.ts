@@ -1,0 +1,32 @@
+import type { Limits } from "../../../src/shared/limits.ts";
+import type { AiMessage, Message, ToolCall } from "../../../src/shared/messages.ts";
+import type { JsonSchema } from "../../../src/shared/records/fields.ts";
+
+export interface ToolSpec {
+  name: string;
+  description: string;
+  parameters: JsonSchema;
+}
+
+/** The provider's copy of a conversation: placeholders are in place, and each call has one result. */
+export interface ModelRequest {
+  system: string;
+  messages: Message[];
+  tools: ToolSpec[];
+  output_schema?: JsonSchema;
+}
+
+export interface CallOptions {
+  secret: string | undefined;
+  signal: AbortSignal;
+  limits: Limits;
+  allowLoopback: boolean;
+  /** The deltas since the last retry add up to the reply's `content` and `reasoning`. */
+  onDelta(delta: { text: string; reasoning: string }): void;
+  /** Called before another try. The deltas so far are void. */
+  onRetry(cause: string): void;
+}
+
+export type ModelReply = Pick<AiMessage, "content" | "reasoning" | "finish" | "usage" | "echo"> & {
+  calls: Omit<ToolCall, "id">[];
+};

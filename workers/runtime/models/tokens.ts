@@ -1,0 +1,37 @@
+import type { Message } from "../../../src/shared/messages.ts";
+import type { ModelRequest } from "./request.ts";
+
+const TOKENS_PER_MESSAGE = 8;
+const TOKENS_PER_IMAGE = 1600;
+
+/** An estimate that errs high, since a request that does not fit costs more than one cut short. */
+export function estimateTokens({ system, messages, tools, output_schema }: ModelRequest): number {
+  const fixed = tokensOfText(system) + tokensOfText(JSON.stringify([tools, output_schema]));
+  return messages.reduce((sum, message) => sum + tokensOfMessage(message), fixed);
+}
+
+export function tokensOfMessage(message: Message): number {
+  const tokens = TOKENS_PER_MESSAGE + tokensOfText(message.content);
+  if (message.role === "tool") return tokens;
+  if (message.role === "human") return tokens + (message.images?.length ?? 0) * TOKENS_PER_IMAGE;
+  // Reasoning returns to the provider only as part of an echo.
+  const reasoning = message.echo ? tokensOfText(message.reasoning ?? "") : 0;
+  return message.calls.reduce(
+    (sum, { name, args }) => sum + TOKENS_PER_MESSAGE + tokensOfText(name + JSON.stringify(args)),
+    tokens + reasoning,
+  );
+}
+
+export function tokensOfText(text: string): number {
+  let tokens = 0;
+  for (let at = 0; at < text.length; at++) tokens += weightOf(text.charCodeAt(at));
+  return Math.ceil(tokens);
+}
+
+/** English runs at about four characters a token. Digits, punctuation and other scripts cost more. */
+function weightOf(unit: number): number {
+  if (unit >= 0x800) return 1.5;
+  if (unit >= 0x80) return 0.75;
+  const lower = unit | 0x20;
+  return unit === 0x20 || (lower >= 0x61 && lower <= 0x7a) ? 0.28125 : 0.75;
+}

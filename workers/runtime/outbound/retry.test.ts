@@ -1,0 +1,19 @@
+import { expect, test } from "vitest";
+import { waitMs } from "./retry.ts";
+
+const NOW = Date.parse("2026-01-01T00:00:00Z");
+
+test.each([
+  [0, null, 250, 500],
+  [2, "soon", 1000, 2000],
+  [0, "4", 4000, 5000],
+  [0, "Thu, 01 Jan 2026 00:00:08 GMT", 8000, 10_000],
+  [0, "Wed, 31 Dec 2025 00:00:00 GMT", 0, 0],
+  [0, "3600", 30_000, 30_000],
+])("after %i retries and Retry-After %j, the wait is %i to %i ms", (retries, header, min, max) => {
+  expect(waitMs(retries, header, NOW)).toSatisfy((wait: number) => wait >= min && wait <= max);
+});
+
+test("there is no fourth retry", () => {
+  expect(waitMs(3, "1", NOW)).toBeUndefined();
+});

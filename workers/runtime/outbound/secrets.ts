@@ -1,0 +1,39 @@
+import { compactDecrypt, importJWK, type JSONWebKeySet } from "jose";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { SEAL_ALGORITHM, SEAL_ENCRYPTION, SealHeader } from "../../../src/shared/sealing.ts";
+
+/** Opens the secret `name` for a request to `url`, if it was sealed under that name for that origin. */
+export async function unseal(
+  keySet: string,
+  sealed: string | undefined,
+  name: string,
+  url: URL,
+): Promise<string> {
+  const refusal = (problem: string): MandateError =>
+    new MandateError(
+      "invalid_request",
+      `The secret "${name}" ${problem}. Set it with PUT /v1/secrets/${name}.`,
+      { secret: name },
+    );
+  if (sealed === undefined) throw refusal("is not set");
+  const { value, header } = await open(JSON.parse(keySet), sealed).catch(() => {
+    throw refusal("cannot be opened with the Runtime's keys");
+  });
+  if (header.name !== name) throw refusal("was sealed under another name");
+  if (!header.origins.includes(url.origin)) {
+    throw refusal(`does not list ${url.origin} among its origins`);
+  }
+  return value;
+}
+
+async function open(
+  { keys }: JSONWebKeySet,
+  sealed: string,
+): Promise<{ value: string; header: SealHeader }> {
+  const { plaintext, protectedHeader } = await compactDecrypt(
+    sealed,
+    ({ kid }) => importJWK(keys.find((key) => key.kid === kid) ?? {}, SEAL_ALGORITHM),
+    { keyManagementAlgorithms: [SEAL_ALGORITHM], contentEncryptionAlgorithms: [SEAL_ENCRYPTION] },
+  );
+  return { value: new TextDecoder().decode(plaintext), header: SealHeader.parse(protectedHeader) };
+}

@@ -1,0 +1,78 @@
+import type { HttpToolRecord } from "../../../src/shared/records/tool.ts";
+import { RequestFailure } from "../outbound/fetch.ts";
+
+type Args = Map<string, unknown>;
+
+const VARIABLE = /\{([^{}]+)\}/g;
+const URL_PARTS = /^([^/]*\/\/[^/?#]*)([^?#]*)\??([^#]*)/;
+
+/** Places each argument in the URL or the body, where it can be a value and nothing more. */
+export function targetOf(
+  tool: HttpToolRecord,
+  values: Record<string, unknown>,
+): { url: URL; body?: string } {
+  const [, origin = "", path = "", query = ""] = URL_PARTS.exec(tool.url) ?? [];
+  if (!origin || origin.includes("{")) throw refusal("its URL must have a fixed host");
+  const args: Args = new Map(Object.entries(values));
+  const url = new URL(origin);
+  url.pathname = path.replace(/[^/]+/g, (segment) => fillSegment(segment, args));
+  const pairs = query.split("&").flatMap((pair) => fillPair(pair, args));
+
+  for (const [, name = ""] of (path + query).matchAll(VARIABLE)) args.delete(name);
+  const inQuery = tool.method === "GET" || tool.method === "DELETE";
+  refuseOverrides(args, tool, inQuery ? [...new URLSearchParams(query).keys()] : []);
+  url.search = [...pairs, ...(inQuery ? [...args].flatMap(queryPairs) : [])].join("&");
+  return inQuery ? { url } : { url, body: JSON.stringify(Object.fromEntries(args)) };
+}
+
+function fillSegment(segment: string, args: Args): string {
+  return segment.replace(VARIABLE, (_variable, name: string) => {
+    const value = scalar(name, args);
+    // A URL parser resolves dots however they are encoded, and a server may decode a slash first.
+    if (!value.trim() || value.split(/[/\\]/).some((part) => /^\.\.?(;|$)/.test(part))) {
+      throw refusal(`"${name}" is part of the URL's path, and cannot be empty, "." or ".."`);
+    }
+    return encode(value);
+  });
+}
+
+/** A parameter whose optional argument is absent is left out. */
+function fillPair(pair: string, args: Args): string[] {
+  const whole = /^[^={}]*=\{([^{}]+)\}$/.exec(pair)?.[1];
+  if (!pair || (whole && (args.get(whole) ?? null) === null)) return [];
+  return [pair.replace(VARIABLE, (_variable, name: string) => encode(scalar(name, args)))];
+}
+
+function scalar(name: string, args: Args): string {
+  const value = args.get(name);
+  if (["string", "number", "boolean"].includes(typeof value)) return String(value);
+  throw refusal(`"${name}" is part of the URL, and must be a string, a number or a boolean`);
+}
+
+function queryPairs([name, value]: [string, unknown]): string[] {
+  return [value]
+    .flat()
+    .filter((item) => item !== null && item !== undefined)
+    .map((item) => (typeof item === "object" ? JSON.stringify(item) : String(item)))
+    .map((item) => `${encode(name)}=${encode(item)}`);
+}
+
+/** Many servers read `Org` and `org[]` as `org`, so those cannot stand beside a fixed `org` either. */
+function refuseOverrides(args: Args, { bind }: HttpToolRecord, fixed: string[]): void {
+  const stem = (name: string): string => name.toLowerCase().replace(/\[\d*\]$/, "");
+  const taken = new Set([...fixed, ...Object.keys(bind)].map(stem));
+  for (const name of args.keys()) {
+    if (taken.has(stem(name)) && !Object.hasOwn(bind, name)) {
+      throw refusal(`"${name}" is fixed by the tool, and cannot be passed`);
+    }
+    if (fixed.includes(name)) throw refusal(`"${name}" is both bound and fixed in its URL`);
+  }
+}
+
+function encode(value: string): string {
+  return encodeURIComponent(value.toWellFormed());
+}
+
+function refusal(why: string): RequestFailure {
+  return new RequestFailure(`was not called: ${why}`, { unsent: true });
+}
