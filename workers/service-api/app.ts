@@ -1,12 +1,17 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { MandateError } from "../../src/shared/errors.ts";
+import { catalogRoutes } from "./catalog/routes.ts";
+import { secretRoutes } from "./catalog/secrets.ts";
 import { answerError } from "./http/errors.ts";
 import { type Api, mount } from "./http/route.ts";
 import { serviceRoutes } from "./http/service-routes.ts";
+import { keyRoutes } from "./identity/key-routes.ts";
+import { tokenRoutes } from "./identity/token-routes.ts";
 
 export const app: Api = new OpenAPIHono();
 
 mount(app, serviceRoutes(app));
+mount(app, [...catalogRoutes, ...secretRoutes, ...keyRoutes, ...tokenRoutes]);
 
 app.onError(answerError);
 app.notFound((c) => {

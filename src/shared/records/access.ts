@@ -53,7 +53,7 @@ export type Member = z.infer<typeof Member>;
 
 const Grant = z.strictObject({
   actions: z.array(Action).min(1),
-  resources: Patterns,
+  resources: Patterns.default([]),
 });
 
 export const RoleRecord = z.strictObject({

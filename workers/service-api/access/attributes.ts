@@ -9,11 +9,15 @@ type Holder = AttributeRecord["of"][number];
 /** The type of each attribute that actors and resources may have. */
 export type Declarations = Record<Holder, Map<string, AttributeType>>;
 
-export function declarationsOf(records: AttributeRecord[]): Declarations {
-  const sorted = records.toSorted((a, b) => (a.name < b.name ? -1 : 1));
-  const of = (holder: Holder) =>
-    new Map(sorted.filter(({ of }) => of.includes(holder)).map(({ name, type }) => [name, type]));
-  return { actor: of("actor"), resource: of("resource") };
+/** What `records` declare, in place of what `earlier` says under the same names. */
+export function declarationsOf(records: AttributeRecord[], earlier?: Declarations): Declarations {
+  const declarations = { actor: new Map(earlier?.actor), resource: new Map(earlier?.resource) };
+  for (const { name, of, type } of records) {
+    declarations.actor.delete(name);
+    declarations.resource.delete(name);
+    for (const holder of of) declarations[holder].set(name, type);
+  }
+  return declarations;
 }
 
 export function attributeProblems(

@@ -1,4 +1,4 @@
-import { type ASTNode, Environment, type ParseResult } from "@marcbachmann/cel-js";
+import { type ASTNode, Environment, type ParseResult, parse } from "@marcbachmann/cel-js";
 import { unknownName } from "../../../src/shared/problems.ts";
 import { ACTOR_FIELDS, type AttributeRecord } from "../../../src/shared/records/access.ts";
 import type { Declarations } from "./attributes.ts";
@@ -36,6 +36,15 @@ export function conditionsOf(dialect: Dialect, declarations: Declarations): Cond
   const conditions = createConditions(dialect, schemas);
   cache.set(dialect, { key, conditions });
   return conditions;
+}
+
+/** The fields of `actor` and `resource` that a valid condition reads. */
+export function fieldsIn(source: string): string[] {
+  return nodesOf(parse(source).ast).flatMap((node) => {
+    if (node.op !== ".") return [];
+    const [{ args: variable }, field] = node.args;
+    return variable === "actor" || variable === "resource" ? [field] : [];
+  });
 }
 
 function createConditions(dialect: Dialect, schemas: Schemas): Conditions {

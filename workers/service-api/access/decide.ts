@@ -12,7 +12,7 @@ import { actorVariable } from "./attributes.ts";
 import { conditionsOf } from "./conditions.ts";
 import type { Decision, RunRequest } from "./decision.ts";
 import { evaluate, evaluatePlan } from "./evaluate.ts";
-import { type FactRow, factsOf, factsQuery } from "./facts.ts";
+import { type FactRow, factsOf, factsQuery, rulesQuery } from "./facts.ts";
 import { type Facts, Hearing, type KnownResource } from "./hearing.ts";
 import { judgeOf } from "./rules.ts";
 
@@ -34,7 +34,7 @@ export async function readFacts<const Q extends readonly Query[]>(
   { actor, agent, mode }: RunRequest,
   ...alongside: Q
 ): Promise<[Facts, ...Rows<Q>]> {
-  const query = factsQuery(actor, { refs: listOf([`agent:${agent}`]), follow: true, mode });
+  const query = factsQuery(actor, { refs: listOf([`agent:${agent}`]), definitions: "reach", mode });
   const [rows, ...others] = await readInTime(env, [query, ...alongside] as Query[]);
   return [{ actor, agent, mode, ...factsOf(actor, rows as FactRow[]) }, ...(others as Rows<Q>)];
 }
@@ -48,7 +48,12 @@ export async function decideAgain(
   const secrets = Object.values(plan.resources).flatMap(
     (planned) => (planned && secretOf(planned.definition)) ?? [],
   );
-  const query = factsQuery(actor, { refs: listOf(refs), follow: false, mode: "draft", secrets });
+  const query = factsQuery(actor, {
+    refs: listOf(refs),
+    definitions: "refs",
+    mode: "draft",
+    secrets,
+  });
   const [rows] = await readInTime(env, [query]);
   const today = factsOf(actor, rows);
   const resources = new Map<ResourceRef, KnownResource>();
@@ -74,7 +79,7 @@ export async function usableAgents(
   mode: RunMode = "live",
 ): Promise<(KnownResource & { definition: AgentRecord })[]> {
   const refs = sql`(select ref from records where kind = 'agent')`;
-  const [rows] = await readInTime(env, [factsQuery(actor, { refs, follow: true, mode })]);
+  const [rows] = await readInTime(env, [factsQuery(actor, { refs, definitions: "reach", mode })]);
   const facts = factsOf(actor, rows);
   const judge = judgeOf(facts.rules, actor);
   return [...facts.resources.values()]
@@ -92,8 +97,7 @@ export async function needsApproval(
   env: Env,
   { when, actor, args }: { when: string; actor: Actor; args: object },
 ): Promise<boolean> {
-  const query = factsQuery(actor, { refs: listOf([]), follow: false, mode: "live" });
-  const [rows] = await readInTime(env, [query]);
+  const [rows] = await readInTime(env, [rulesQuery(actor)]);
   const conditions = conditionsOf("approval", factsOf(actor, rows).rules.declarations);
   const variables = { actor: actorVariable(actor), args: new Map(Object.entries(args)) };
   return conditions.test(when, variables) !== false;

@@ -25,8 +25,8 @@ export type FactRow =
 export interface Scope {
   /** The resources to start from. */
   refs: RawBuilder<unknown>;
-  /** Whether to go on to all that they link and discover. */
-  follow: boolean;
+  /** Whose definitions to read: all that `refs` link and discover, theirs alone, or none. */
+  definitions: "reach" | "refs" | "none";
   mode: RunMode;
   /** Secrets to read besides those of the resources that are found. */
   secrets?: string[];
@@ -37,20 +37,21 @@ const WILDCARDS = ["*", ...RESOURCE_KINDS.map((kind) => `${kind}:*`)];
 /** `cross join` fixes SQLite's join order, so that every table is entered through its key. */
 export function factsQuery(
   actor: Actor,
-  { refs, follow, mode, secrets = [] }: Scope,
+  { refs, definitions, mode, secrets = [] }: Scope,
 ): Query<FactRow> {
   const version = sql.ref(`records.${mode}`);
   return sql`
     with recursive reach(ref) as (
       select * from ${refs}
-      union select target from reach cross join links using (ref) where ${+follow} and mode = ${mode}
+      union select target from reach cross join links using (ref)
+        where ${definitions} = 'reach' and mode = ${mode}
       union select labels.ref from reach cross join labels on label = reach.ref
         where label glob 'agent[?]*'
     ), found as materialized (
       select definition, version, version is not live as draft, attributes
       from reach cross join records using (ref)
       cross join versions on versions.ref = records.ref and version = ${version}
-      where kind in ${listOf(RESOURCE_KINDS)}
+      where ${definitions} != 'none' and +kind in ${listOf(RESOURCE_KINDS)}
     ), rules(ref) as (
       select ref from labels where label in ${listOf([...WILDCARDS, ...actorLabels(actor)])}
       union select labels.ref from reach cross join labels on label = reach.ref
@@ -68,6 +69,11 @@ export function factsQuery(
       select coalesce(definition ->> '$.secret', definition ->> '$.auth.secret') from found
       union select * from ${listOf(secrets)}
     )`;
+}
+
+/** Reads only the rules that bear on the actor and these resources. */
+export function rulesQuery(actor: Actor, refs = listOf<string>([])): Query<FactRow> {
+  return factsQuery(actor, { refs, definitions: "none", mode: "live" });
 }
 
 export function factsOf(

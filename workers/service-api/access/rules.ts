@@ -33,8 +33,10 @@ export interface Target {
 export type Judge = (
   action: ResourceAction,
   target: Target,
-  run?: { mode: RunMode; agent: string },
+  run?: { mode: RunMode; agent?: string },
 ) => Ruling;
+
+const NO_GRANT: Ruling = { allowed: false, rule: "no_grant" };
 
 export function rolesOf(actor: Actor, roles: RoleRecord[]): RoleRecord[] {
   const labels = new Set(actorLabels(actor));
@@ -44,9 +46,9 @@ export function rolesOf(actor: Actor, roles: RoleRecord[]): RoleRecord[] {
 /** Allowed means a grant or a permit, and no forbid. Of equal rules, the first by name is cited. */
 export function judgeOf(rules: Rules, actor: Actor): Judge {
   if (rules.key === "revoked") return () => ({ allowed: false, rule: "key_revoked" });
-  const keyActions = actor.issuer === KEY_ISSUER ? rules.key : [];
+  const keyActions = actor.issuer === KEY_ISSUER ? rules.key : undefined;
   const byKey = { allowed: true, rule: `key:${actor.key_id}` };
-  if (keyActions.includes("admin")) return () => byKey;
+  if (keyActions?.includes("admin")) return () => byKey;
 
   const roles = rolesOf(actor, rules.roles).sort(byName);
   const policies = rules.policies.toSorted(byName);
@@ -72,12 +74,11 @@ export function judgeOf(rules: Rules, actor: Actor): Judge {
       const rule = `policy:${forbid.name}`;
       return result === true ? { allowed: false, rule } : { allowed: false, rule, error: result };
     }
-    if (keyActions.includes(action)) return byKey;
+    if (keyActions) return keyActions.includes(action) ? byKey : NO_GRANT;
     const grantor =
       roles.find(({ grants }) => grants.some(covers)) ??
       covering.find((policy) => policy.effect === "permit" && test(policy) === true);
-    if (!grantor) return { allowed: false, rule: "no_grant" };
-    return { allowed: true, rule: `${grantor.kind}:${grantor.name}` };
+    return grantor ? { allowed: true, rule: `${grantor.kind}:${grantor.name}` } : NO_GRANT;
   };
 }
 

@@ -1,0 +1,81 @@
+import type { z } from "zod";
+import { type Checked, check, type Problem, unknownName } from "../problems.ts";
+import { AttributeRecord, PolicyRecord, RoleRecord } from "./access.ts";
+import { AgentRecord } from "./agent.ts";
+import { faultsOf } from "./faults.ts";
+import { RESOURCE_KINDS } from "./fields.ts";
+import { MiddlewareRecord } from "./middleware.ts";
+import { ModelRecord } from "./model.ts";
+import type { Resource } from "./resource.ts";
+import { SkillRecord } from "./skill.ts";
+import { ToolRecord } from "./tool.ts";
+
+export const RECORD_SCHEMAS = {
+  model: ModelRecord,
+  tool: ToolRecord,
+  middleware: MiddlewareRecord,
+  skill: SkillRecord,
+  agent: AgentRecord,
+  role: RoleRecord,
+  attribute: AttributeRecord,
+  policy: PolicyRecord,
+};
+
+export type RecordKind = keyof typeof RECORD_SCHEMAS;
+export type AnyRecord = z.infer<(typeof RECORD_SCHEMAS)[RecordKind]>;
+export const RECORD_KINDS = Object.keys(RECORD_SCHEMAS) as RecordKind[];
+
+export function isResourceKind(kind: string): kind is Resource["kind"] {
+  return RESOURCE_KINDS.some((resourceKind) => resourceKind === kind);
+}
+
+export function isResource(record: AnyRecord): record is Resource {
+  return isResourceKind(record.kind);
+}
+
+export function recordRef({ kind, name }: { kind: string; name: string }): string {
+  return `${kind}:${name}`;
+}
+
+/** Every check that needs no other record. A problem names its record, or else its place in the list. */
+export function checkRecords(inputs: unknown[]): Checked<AnyRecord[]> {
+  const records = new Map<string, AnyRecord>();
+  const problems: Problem[] = [];
+  for (const [index, input] of inputs.entries()) {
+    const record = labelOf(input) ?? `records[${index}]`;
+    const checked = checkRecord(input);
+    if (!checked.ok) {
+      for (const problem of checked.problems) problems.push({ record, ...problem });
+    } else if (records.has(record)) {
+      problems.push({ record, path: "name", message: "Another record has this kind and name" });
+    } else {
+      records.set(record, checked.value);
+    }
+  }
+  return problems.length > 0 ? { ok: false, problems } : { ok: true, value: [...records.values()] };
+}
+
+function checkRecord(input: unknown): Checked<AnyRecord> {
+  if (typeof input !== "object" || input === null || Array.isArray(input)) {
+    return { ok: false, problems: [{ path: "", message: "A record is an object" }] };
+  }
+  // The API adds `meta` to a record that it shows, and what was read can be saved again.
+  const { meta: _, ...fields }: Record<string, unknown> = { ...input };
+  const kind = RECORD_KINDS.find((known) => known === fields.kind);
+  if (!kind) {
+    const message =
+      typeof fields.kind === "string"
+        ? unknownName("kind", fields.kind, RECORD_KINDS)
+        : `Required: one of ${RECORD_KINDS.join(", ")}`;
+    return { ok: false, problems: [{ path: "kind", message }] };
+  }
+  const checked = check(RECORD_SCHEMAS[kind], fields);
+  const problems = checked.ok ? faultsOf(checked.value) : [];
+  return problems.length > 0 ? { ok: false, problems } : checked;
+}
+
+function labelOf(input: unknown): string | undefined {
+  const { kind, name } = Object(input);
+  if (typeof kind !== "string" || typeof name !== "string") return undefined;
+  return recordRef({ kind, name }).slice(0, 100);
+}

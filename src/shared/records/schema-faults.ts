@@ -1,0 +1,72 @@
+import { dereference, type Schema } from "@cfworker/json-schema";
+import { z } from "zod";
+import { check, type Problem } from "../problems.ts";
+import type { JsonSchema } from "./fields.ts";
+
+const Type = z.enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
+const Pattern = z.string().refine(compiles, "Not a valid regular expression");
+const Subschema: z.ZodType = z.lazy(() => z.union([z.boolean(), Keywords]));
+
+const each = (keywords: string, schema: z.ZodType) =>
+  Object.fromEntries(keywords.split(" ").map((keyword) => [keyword, schema.optional()]));
+
+/** The keywords that the validator reads. It trusts their types, and misjudges or throws if wrong. */
+const Keywords = z.looseObject({
+  ...each("type", z.union([Type, z.array(Type).min(1)])),
+  ...each("required", z.array(z.string())),
+  ...each("dependentRequired", z.record(z.string(), z.array(z.string()))),
+  ...each("enum", z.array(z.unknown()).min(1)),
+  ...each("pattern", Pattern),
+  ...each("patternProperties", z.record(Pattern, Subschema)),
+  ...each("uniqueItems", z.boolean()),
+  ...each("$ref $id format description", z.string()),
+  ...each("minimum maximum exclusiveMinimum exclusiveMaximum", z.number()),
+  ...each("multipleOf", z.number().positive()),
+  ...each("minLength maxLength minItems maxItems minProperties maxProperties", z.int().min(0)),
+  ...each("properties $defs definitions dependentSchemas", z.record(z.string(), Subschema)),
+  ...each("allOf anyOf oneOf prefixItems", z.array(Subschema).min(1)),
+  ...each("items not if then else contains propertyNames additionalProperties", Subschema),
+});
+
+/** Why values could not be validated against `schema`. */
+export function schemaFaults(schema: JsonSchema, path: string): Problem[] {
+  const checked = check(Keywords, schema);
+  if (!checked.ok) {
+    return checked.problems.map((problem) => ({ ...problem, path: `${path}.${problem.path}` }));
+  }
+  const message = referenceFault(structuredClone(schema));
+  return message ? [{ path, message }] : [];
+}
+
+function referenceFault(root: Schema): string | undefined {
+  let lookup: ReturnType<typeof dereference>;
+  try {
+    lookup = dereference(root);
+  } catch {
+    return "Each $id and $ref must be a valid URI, and no two $id the same";
+  }
+  const targetOf = (schema: Schema) => lookup[schema.__absolute_ref__ ?? ""];
+  const schemas = Object.values(lookup).filter((schema) => typeof schema === "object");
+  for (const start of schemas.filter((schema) => typeof schema.$ref === "string")) {
+    if (targetOf(start) === undefined) return `$ref "${start.$ref}" names no part of this schema`;
+    // These keywords apply to the same value again, so a loop through them would never end.
+    const applied = new Set<unknown>([targetOf(start)]);
+    for (const schema of applied as Set<Schema | undefined>) {
+      if (schema === start) return `$ref "${start.$ref}" leads back to itself`;
+      if (typeof schema !== "object") continue;
+      const { allOf, anyOf, oneOf, not } = schema;
+      const branches = [allOf, anyOf, oneOf, not, schema.if, schema.then, schema.else].flat();
+      for (const next of [targetOf(schema), ...branches]) applied.add(next);
+    }
+  }
+  return undefined;
+}
+
+function compiles(pattern: string): boolean {
+  try {
+    new RegExp(pattern, "u");
+    return true;
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,9 @@
+/** `{{name}}` or `{{name.field}}`. Other text in braces, such as JSON, is left as it is. */
+export const PROMPT_VARIABLE = /\{\{\s*([A-Za-z_][\w.]*)\s*\}\}/g;
+
+/** `{name}` in an HTTP tool's URL. */
+export const URL_VARIABLE = /\{(\w+)\}/g;
+
+export function variablesIn(text: string, pattern: RegExp): string[] {
+  return [...new Set([...text.matchAll(pattern)].flatMap(([, name]) => name ?? []))];
+}

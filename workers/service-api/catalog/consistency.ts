@@ -1,0 +1,136 @@
+import type { RunMode } from "../../../src/shared/bundle.ts";
+import { outboundProblem } from "../../../src/shared/outbound.ts";
+import { type Problem, unknownName } from "../../../src/shared/problems.ts";
+import { ACTOR_FIELDS } from "../../../src/shared/records/access.ts";
+import { type AnyRecord, isResource } from "../../../src/shared/records/record.ts";
+import { PROMPT_VARIABLE, variablesIn } from "../../../src/shared/records/variables.ts";
+import { attributeProblems, type Declarations, declarationsOf } from "../access/attributes.ts";
+import { conditionsOf } from "../access/conditions.ts";
+import { findCycle } from "./cycles.ts";
+import { type Change, type Entry, MODES } from "./entry.ts";
+import {
+  actorFieldsOf,
+  conditionOf,
+  labelsOf,
+  promptFields,
+  requiredRefs,
+  stateLabel,
+} from "./needs.ts";
+import type { Surroundings } from "./surroundings.ts";
+
+type Problems = Generator<Problem>;
+
+/** What would be wrong with the catalog after these changes. */
+export function consistencyProblems(
+  changes: Change[],
+  around: Surroundings,
+  { mode, allowLoopback }: { mode: RunMode; allowLoopback: boolean },
+): Problem[] {
+  const saved = new Map(changes.map(({ after }) => [after.ref, after]));
+  const definitions = changes.map((change) => change.saved.definition);
+  const declarations = declarationsOf(
+    definitions.filter((record) => record.kind === "attribute"),
+    around.rules.declarations,
+  );
+  const passed = new Set([
+    ...around.passers.filter(({ ref }) => !saved.has(ref)).map(({ label }) => label),
+    ...[...saved.values()].flatMap(labelsOf),
+  ]);
+
+  function* changeProblems({ saved: { definition }, outcome }: Change): Problems {
+    if (mode === "draft" && !isResource(definition) && outcome !== "unchanged") {
+      yield { path: "", message: "Only resources have drafts. Save this without `draft`" };
+    }
+    for (const ref of requiredRefs(definition).filter((ref) => !saved.has(ref))) {
+      const target = around.targets.get(ref);
+      if (target && (target.published || mode === "draft")) continue;
+      const fault = target ? "is only a draft. Publish it first" : "does not exist. Save it first";
+      yield {
+        path: fieldLinking(definition, ref),
+        message: `${ref} ${fault}, or in the same apply`,
+      };
+    }
+    yield* urlProblems(definition, allowLoopback);
+    yield* promptProblems(definition, passed);
+  }
+
+  const named = (record: string, problems: Problems) =>
+    [...problems].map((problem) => ({ record, ...problem }));
+  const users = [...saved.values(), ...around.dependents.filter(({ ref }) => !saved.has(ref))];
+  return [
+    ...changes.flatMap((change) => named(change.after.ref, changeProblems(change))),
+    ...users.flatMap((entry) => named(entry.ref, declarationProblems(entry, declarations))),
+    ...cycleProblems(saved, around),
+  ];
+}
+
+function* urlProblems(record: AnyRecord, allowLoopback: boolean): Problems {
+  for (const [path, url] of Object.entries(record)) {
+    if (path !== "url" && path !== "base_url") continue;
+    const message = outboundProblem(new URL(url), allowLoopback);
+    if (message) yield { path, message };
+  }
+}
+
+function* promptProblems(record: AnyRecord, passed: Set<string>): Problems {
+  if (record.kind !== "agent") return;
+  for (const variable of variablesIn(record.prompt, PROMPT_VARIABLE)) {
+    if (/^(today$|actor\.|state\.)/.test(variable)) continue;
+    const message = `Unknown variable {{${variable}}}. Use {{actor.*}}, {{state.*}} or {{today}}`;
+    yield { path: "prompt", message };
+  }
+  for (const key of promptFields(record.prompt, "state")) {
+    if (Object.hasOwn(record.state, key) || passed.has(stateLabel(record.name, key))) continue;
+    const unknown = unknownName("state key", key, Object.keys(record.state));
+    yield { path: "prompt", message: `${unknown} Declare it in \`state\`` };
+  }
+}
+
+/** Both versions count, since a changed declaration takes effect in both modes at once. */
+function* declarationProblems(
+  { live, draft, attributes }: Entry,
+  declarations: Declarations,
+): Problems {
+  yield* attributeProblems(attributes, "resource", declarations);
+  const actorFields = [...ACTOR_FIELDS, ...declarations.actor.keys()];
+  for (const { definition } of new Set([live ?? draft, draft])) {
+    const condition = conditionOf(definition);
+    const message =
+      condition && conditionsOf(condition.dialect, declarations).problem(condition.source);
+    if (message) yield { path: condition.path, message };
+    for (const { path, field } of actorFieldsOf(definition)) {
+      if (actorFields.includes(field)) continue;
+      const unknown = unknownName("field of actor", field, actorFields);
+      yield { path, message: `${unknown} An attribute record declares a new one` };
+    }
+    const wanted = definition.kind === "agent" ? definition.discover?.attributes : undefined;
+    yield* attributeProblems(wanted ?? {}, "resource", declarations, "discover.attributes");
+  }
+}
+
+function cycleProblems(saved: Map<string, Entry>, { delegations }: Surroundings): Problem[] {
+  for (const mode of MODES) {
+    const stored = Map.groupBy(
+      delegations.filter((link) => link.mode === mode),
+      ({ ref }) => ref,
+    );
+    const cycle = findCycle(saved.keys(), (ref) => {
+      const version = saved.get(ref)?.[mode];
+      if (version) return requiredRefs(version.definition);
+      return stored.get(ref)?.map(({ target }) => target) ?? [];
+    });
+    if (!cycle) continue;
+    const subject = mode === "draft" ? "With drafts, these" : "These";
+    const hint = cycle.length === 2 ? '. For a copy of the agent, use the subagent "self"' : "";
+    const message = `${subject} links make a cycle: ${cycle.slice(0, 20).join(" → ")}${hint}`;
+    return [{ record: cycle.find((ref) => saved.has(ref)), path: "subagents", message }];
+  }
+  return [];
+}
+
+function fieldLinking(record: AnyRecord, ref: string): string {
+  if (record.kind === "tool") return "approval.by";
+  if (record.kind !== "agent") return "models" in record ? "models" : "model";
+  const [kind = ""] = ref.split(":");
+  return { agent: "subagents", tool: "tools", skill: "skills" }[kind] ?? kind;
+}

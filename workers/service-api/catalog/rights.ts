@@ -1,0 +1,64 @@
+import type { RunMode } from "../../../src/shared/bundle.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import type { ResourceAction } from "../../../src/shared/records/access.ts";
+import type { ResourceKind } from "../../../src/shared/records/fields.ts";
+import type { Attributes } from "../access/attributes.ts";
+import { type Judge, judgeOf, type Rules } from "../access/rules.ts";
+import { type Caller, demand, isAdmin } from "../identity/caller.ts";
+import { type Change, changesAttributes, type Entry } from "./entry.ts";
+import { requiredRefs } from "./needs.ts";
+import type { Surroundings } from "./surroundings.ts";
+
+/** Models and tools decide where data and secrets go, so `edit` is not enough for them. */
+const EDITABLE = /^(agent|skill|middleware):/;
+
+export function demandToSave(
+  caller: Caller,
+  changes: Change[],
+  { rules, targets }: Surroundings,
+  mode: RunMode,
+): void {
+  if (isAdmin(caller)) return;
+  const judge = judgeOf(rules, caller.actor);
+  for (const change of changes) {
+    const { ref, attributes } = change.after;
+    const { definition } = change.saved;
+    if (!EDITABLE.test(ref)) demand(caller, "admin", `Saving ${ref}`);
+    if (changesAttributes(change)) demand(caller, "admin", `Changing the attributes of ${ref}`);
+    const run = { mode, agent: definition.kind === "agent" ? definition.name : undefined };
+    demandOn(judge, "edit", [[ref, attributes]], run);
+    const links = requiredRefs(definition).map(
+      (link): Held => [link, targets.get(link)?.attributes],
+    );
+    demandOn(judge, "use", links, run);
+  }
+}
+
+export function demandToDelete(caller: Caller, rules: Rules, ref: string, entry?: Entry): void {
+  if (!EDITABLE.test(ref)) demand(caller, "admin", `Deleting ${ref}`);
+  demandOn(judgeOf(rules, caller.actor), "edit", [[ref, entry?.attributes]]);
+  // Or an editor could shed a resource's attributes by deleting it and saving it again.
+  if (Object.keys(entry?.attributes ?? {}).length > 0) {
+    demand(caller, "admin", `Deleting ${ref}, which has attributes,`);
+  }
+}
+
+/** A resource, with its attributes if it exists. */
+type Held = [ref: string, attributes: Attributes | undefined];
+
+export function demandOn(
+  judge: Judge,
+  action: ResourceAction,
+  resources: Held[],
+  run?: Parameters<Judge>[2],
+): void {
+  const denied = resources
+    .filter(([ref, attributes = {}]) => {
+      const [kind, name] = ref.split(":") as [ResourceKind, string];
+      return !judge(action, { kind, name, attributes }, run).allowed;
+    })
+    .map(([ref]) => ref);
+  if (denied.length === 0) return;
+  const message = `This needs "${action}" on ${denied.slice(0, 10).join(", ")}.`;
+  throw new MandateError("permission_denied", message, { denied });
+}

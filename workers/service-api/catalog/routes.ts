@@ -1,0 +1,192 @@
+import { z } from "zod";
+import { RunMode } from "../../../src/shared/bundle.ts";
+import { invalid } from "../../../src/shared/problems.ts";
+import { Name } from "../../../src/shared/records/fields.ts";
+import { RECORD_KINDS, recordRef } from "../../../src/shared/records/record.ts";
+import { all, db } from "../db/batch.ts";
+import { type ApiContext, type Route, route } from "../http/route.ts";
+import { OUTCOMES, type StoredEntry, type Version } from "./entry.ts";
+import { listEntries, readEntry, readVersion } from "./read.ts";
+import { deleteRecord, type Saved, saveRecords } from "./save.ts";
+
+const Kind = z.object({ kind: z.enum(RECORD_KINDS) });
+const params = Kind.extend({ name: Name });
+const VersionNumber = z.coerce.number().int().positive();
+const PageSize = z.coerce.number().int().min(1).max(500).default(100);
+
+const Fields = z.looseObject({}).meta({ description: "A record: see docs/records.md." });
+
+const Shown = z.looseObject({
+  ...params.shape,
+  meta: z.object({
+    version: z.int(),
+    published_version: z.int().nullable(),
+    draft_version: z.int().nullable(),
+    etag: z.string(),
+    updated_at: z.iso.datetime(),
+  }),
+});
+
+const Applied = z.object({
+  dry_run: z.boolean(),
+  changes: z.array(params.extend({ change: z.enum(OUTCOMES), version: z.int() })),
+});
+
+export const catalogRoutes: Route[] = [
+  route(
+    "POST /v1/apply",
+    {
+      summary: "Save records, all or none",
+      body: z.strictObject({
+        records: z.array(Fields),
+        draft: z.boolean().default(false),
+        dry_run: z.boolean().default(false),
+      }),
+      limit: "bulk_request_bytes",
+      response: Applied,
+    },
+    async ({
+      env,
+      caller,
+      body: { records, draft, dry_run },
+    }): Promise<z.infer<typeof Applied>> => {
+      const options = { mode: modeOf(draft), dryRun: dry_run };
+      const changes = (await saveRecords(env, caller, records, options)).map(
+        ({ saved, outcome }) => {
+          const { kind, name } = saved.definition;
+          return { kind, name, change: outcome, version: saved.version };
+        },
+      );
+      return { dry_run, changes };
+    },
+  ),
+  route(
+    "GET /v1/records/{kind}",
+    {
+      summary: "List the records of a kind that you may view",
+      params: Kind,
+      query: z.strictObject({
+        limit: PageSize,
+        after: Name.optional(),
+        mode: RunMode.default("live"),
+      }),
+      response: z.object({ records: z.array(Shown), next: z.string().nullable() }),
+    },
+    async ({ env, caller, params, query }) => {
+      const { entries, next } = await listEntries(env, caller, params.kind, query);
+      return { records: entries.map((entry) => shown(entry, entry[query.mode])), next };
+    },
+  ),
+  route(
+    "GET /v1/records/{kind}/{name}",
+    {
+      summary: "Read a record",
+      params,
+      query: z.strictObject({ mode: RunMode.default("live"), version: VersionNumber.optional() }),
+      response: Shown,
+    },
+    async ({ c, env, caller, params, query: { mode, version } }) => {
+      const entry = await readEntry(env, caller, params);
+      c.header("ETag", etagOf(entry));
+      return shown(entry, version ? await readVersion(env, entry.ref, version) : entry[mode]);
+    },
+  ),
+  route(
+    "PUT /v1/records/{kind}/{name}",
+    {
+      summary: "Save a record",
+      params,
+      query: z.strictObject({ draft: z.stringbool().default(false) }),
+      body: Fields,
+      response: Shown,
+    },
+    async ({ c, env, caller, params, query, body }) => {
+      for (const [path, value] of Object.entries(params)) {
+        if (body[path] === undefined || body[path] === value) continue;
+        throw invalid([{ path, message: `The URL says "${value}". Make the two agree` }]);
+      }
+      const options = { mode: modeOf(query.draft), ifMatch: c.req.header("if-match") };
+      return answerSave(c, await saveRecords(env, caller, [{ ...body, ...params }], options));
+    },
+  ),
+  route(
+    "DELETE /v1/records/{kind}/{name}",
+    { summary: "Delete a record that nothing links", params, status: 204 },
+    ({ c, env, caller, params }) =>
+      deleteRecord(env, caller, recordRef(params), c.req.header("if-match")),
+  ),
+  route(
+    "GET /v1/records/{kind}/{name}/versions",
+    {
+      summary: "List a record's versions, newest first",
+      params,
+      query: z.strictObject({ limit: PageSize, after: VersionNumber.optional() }),
+      response: z.object({
+        versions: z.array(z.object({ version: z.int(), created_at: z.iso.datetime() })),
+        next: z.int().nullable(),
+      }),
+    },
+    async ({ env, caller, params, query: { limit, after } }) => {
+      const { ref, latest } = await readEntry(env, caller, params);
+      const rows = await all(
+        env.DB,
+        db
+          .selectFrom("versions")
+          .select(["version", "created_at"])
+          .where("ref", "=", ref)
+          .where("version", "<", after ?? latest + 1)
+          .orderBy("version", "desc")
+          .limit(limit),
+      );
+      const oldest = rows.at(-1)?.version ?? 1;
+      const versions = rows.map((row) => ({ ...row, created_at: new Date(row.created_at) }));
+      return { versions, next: oldest > 1 ? oldest : null };
+    },
+  ),
+  route(
+    "POST /v1/records/{kind}/{name}/publish",
+    {
+      summary: "Publish a record's draft, or an earlier version again",
+      params,
+      body: z.strictObject({ version: z.int().positive().optional() }),
+      response: Shown,
+    },
+    async ({ c, env, caller, params, body: { version } }) => {
+      const agent = params.kind === "agent" ? params.name : undefined;
+      const entry = await readEntry(env, caller, params, "edit", { mode: "live", agent });
+      const { definition } = version ? await readVersion(env, entry.ref, version) : entry.draft;
+      const options = { mode: modeOf(false), ifMatch: c.req.header("if-match") ?? etagOf(entry) };
+      return answerSave(c, await saveRecords(env, caller, [definition], options));
+    },
+  ),
+];
+
+function modeOf(draft: boolean): RunMode {
+  return draft ? "draft" : "live";
+}
+
+function etagOf({ revision }: StoredEntry): string {
+  return `"${revision}"`;
+}
+
+function answerSave(c: ApiContext, changes: Saved[]): z.infer<typeof Shown> {
+  const [{ after, saved }] = changes as [Saved];
+  c.header("ETag", etagOf(after));
+  return shown(after, saved);
+}
+
+/** A record that was never published is shown as its draft. */
+function shown(
+  entry: StoredEntry,
+  { version, definition }: Version = entry.draft,
+): z.infer<typeof Shown> {
+  const { live, draft, attributes, updated_at } = entry;
+  const meta = {
+    version,
+    published_version: live?.version ?? null,
+    draft_version: draft.version === live?.version ? null : draft.version,
+    etag: etagOf(entry),
+    updated_at: new Date(updated_at).toISOString(),
+  };
+  return { ...definition, ...(Object.keys(attributes).length > 0 && { attributes }), meta };
+}

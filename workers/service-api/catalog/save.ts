@@ -1,0 +1,114 @@
+import type { RunMode } from "../../../src/shared/bundle.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+import { invalid } from "../../../src/shared/problems.ts";
+import { type AnyRecord, checkRecords, recordRef } from "../../../src/shared/records/record.ts";
+import { factsOf, rulesQuery } from "../access/facts.ts";
+import { batch, listOf } from "../db/batch.ts";
+import { allowsLoopback, type Env, limitsOf } from "../env.ts";
+import type { Caller } from "../identity/caller.ts";
+import { consistencyProblems } from "./consistency.ts";
+import { type Change, changeOf, type StoredEntry } from "./entry.ts";
+import { noSuchRecord } from "./read.ts";
+import { demandToDelete, demandToSave } from "./rights.ts";
+import {
+  deleteQueries,
+  entriesQuery,
+  entryOf,
+  linkersQuery,
+  saveQueries,
+  stillLinked,
+  transact,
+} from "./store.ts";
+import { readSurroundings } from "./surroundings.ts";
+
+export interface SaveOptions {
+  mode: RunMode;
+  dryRun?: boolean;
+  /** An `If-Match` header, which each saved record must satisfy. */
+  ifMatch?: string;
+}
+
+export interface Saved extends Change {
+  after: StoredEntry;
+}
+
+/** Saves all of the records or none. */
+export async function saveRecords(
+  env: Env,
+  caller: Caller,
+  inputs: unknown[],
+  { mode, dryRun, ifMatch }: SaveOptions,
+): Promise<Saved[]> {
+  const records = recordsOf(env, inputs);
+  return transact(env.DB, async () => {
+    const around = await readSurroundings(env.DB, caller.actor, records);
+    const changes = records.map((record) =>
+      changeOf(record, around.entries.get(recordRef(record)), mode),
+    );
+    demandToSave(caller, changes, around, mode);
+    for (const { before, after } of changes) demandMatch(ifMatch, after.ref, before);
+    const problems = consistencyProblems(changes, around, {
+      mode,
+      allowLoopback: allowsLoopback(env),
+    });
+    if (problems.length > 0) throw invalid(problems);
+
+    const { revision } = around.rules;
+    const stamp = { revision: revision + 1, updated_at: Date.now() };
+    const made = changes.filter(({ outcome }) => !dryRun && outcome !== "unchanged");
+    const result = changes.map((change) => ({
+      ...change,
+      after: (change.outcome === "unchanged" && change.before) || { ...change.after, ...stamp },
+    }));
+    return { revision, writes: saveQueries(made, stamp.revision, stamp.updated_at), result };
+  });
+}
+
+/** Deletes a record with all of its versions. */
+export function deleteRecord(
+  env: Env,
+  caller: Caller,
+  ref: string,
+  ifMatch?: string,
+): Promise<void> {
+  return transact(env.DB, async () => {
+    const [facts, [row], linkers] = await batch(env.DB, [
+      rulesQuery(caller.actor, listOf([ref])),
+      entriesQuery(listOf([ref])),
+      linkersQuery(ref),
+    ]);
+    const { rules } = factsOf(caller.actor, facts);
+    const entry = row && entryOf(row);
+    demandToDelete(caller, rules, ref, entry);
+    if (!entry) throw noSuchRecord(ref);
+    demandMatch(ifMatch, ref, entry);
+    if (linkers.length > 0) throw stillLinked(ref, linkers);
+    return { revision: rules.revision, writes: deleteQueries(ref), result: undefined };
+  });
+}
+
+function recordsOf(env: Env, inputs: unknown[]): AnyRecord[] {
+  const checked = checkRecords(inputs);
+  if (!checked.ok) throw invalid(checked.problems);
+  const { record_bytes } = limitsOf(env);
+  const large = checked.value.find(
+    (record) => Buffer.byteLength(JSON.stringify(record)) > record_bytes,
+  );
+  if (large)
+    throw pastLimit("record_bytes", record_bytes, `${recordRef(large)} is too large`, "too_large");
+  return checked.value;
+}
+
+function demandMatch(
+  ifMatch: string | undefined,
+  ref: string,
+  entry: StoredEntry | undefined,
+): void {
+  if (ifMatch === undefined) return;
+  // A proxy that compresses a response weakens its ETag, and people leave the quotes out.
+  const tags = ifMatch.split(",").map((tag) => tag.trim().replace(/^W\/|"/g, ""));
+  if (entry && (tags.includes("*") || tags.includes(String(entry.revision)))) return;
+  const cause = entry ? "has changed since you read it. Read it again" : "does not exist";
+  throw new MandateError("precondition_failed", `If-Match failed: ${ref} ${cause}.`);
+}

@@ -1,0 +1,96 @@
+import { CompactEncrypt, type JWK } from "jose";
+import { z } from "zod";
+import { outboundProblem } from "../../../src/shared/outbound.ts";
+import { invalid } from "../../../src/shared/problems.ts";
+import { HttpUrl, Name } from "../../../src/shared/records/fields.ts";
+import { SEAL_ALGORITHM, SEAL_ENCRYPTION, type SealHeader } from "../../../src/shared/sealing.ts";
+import { all, batch, db } from "../db/batch.ts";
+import { allowsLoopback, type Env } from "../env.ts";
+import { type Route, route } from "../http/route.ts";
+import { noSuchRecord } from "./read.ts";
+import { linkersQuery, stillLinked } from "./store.ts";
+
+const params = z.object({ name: Name });
+const Shown = params.extend({ origins: z.array(z.string()), updated_at: z.iso.datetime() });
+
+const Secret = z.strictObject({
+  // A key that was read from a file ends in a line break.
+  value: z
+    .string()
+    .trim()
+    .min(1)
+    .max(16_384)
+    .regex(/^[\x20-\x7e]*$/, "Use printable ASCII, as a header must"),
+  origins: z.array(HttpUrl).min(1).max(32),
+});
+
+export const secretRoutes: Route[] = [
+  route(
+    "PUT /v1/secrets/{name}",
+    {
+      summary: "Store a secret, which no route reads back",
+      needs: "admin",
+      params,
+      body: Secret,
+      response: Shown,
+    },
+    async ({ env, params: { name }, body }) => {
+      const origins = [...new Set(body.origins.map((url, index) => originOf(env, url, index)))];
+      const sealed = await seal(env, body.value, { name, origins });
+      const row = { name, sealed, origins: JSON.stringify(origins), updated_at: Date.now() };
+      await batch(env.DB, [db.replaceInto("secrets").values(row)]);
+      return shown(row);
+    },
+  ),
+  route(
+    "GET /v1/secrets",
+    {
+      summary: "List the names and origins of secrets",
+      needs: "admin",
+      response: z.object({ secrets: z.array(Shown) }),
+    },
+    async ({ env }) => {
+      const query = db.selectFrom("secrets").select(["name", "origins", "updated_at"]);
+      return { secrets: (await all(env.DB, query.orderBy("name"))).map(shown) };
+    },
+  ),
+  route(
+    "DELETE /v1/secrets/{name}",
+    { summary: "Delete a secret that no record names", needs: "admin", params, status: 204 },
+    async ({ env, params: { name } }) => {
+      const ref = `secret:${name}`;
+      const links = db.selectFrom("links").select("ref").where("target", "=", ref);
+      const [linkers, deleted] = await batch(env.DB, [
+        linkersQuery(ref),
+        db
+          .deleteFrom("secrets")
+          .where("name", "=", name)
+          .where(({ not, exists }) => not(exists(links)))
+          .returning("name"),
+      ]);
+      if (linkers.length > 0) throw stillLinked(ref, linkers);
+      if (deleted.length === 0) throw noSuchRecord(ref);
+    },
+  ),
+];
+
+function originOf(env: Env, text: string, index: number): string {
+  const url = new URL(text);
+  const message = /\*|%2A/i.test(url.host)
+    ? "List each origin in full, without *"
+    : outboundProblem(url, allowsLoopback(env));
+  if (message) throw invalid([{ path: `origins[${index}]`, message }]);
+  return url.origin;
+}
+
+function seal(env: Env, value: string, header: Omit<SealHeader, "kid">): Promise<string> {
+  const [key]: [JWK] = JSON.parse(env.SEALING_KEYS).keys;
+  return new CompactEncrypt(new TextEncoder().encode(value))
+    .setProtectedHeader({ alg: SEAL_ALGORITHM, enc: SEAL_ENCRYPTION, kid: key.kid, ...header })
+    .encrypt(key);
+}
+
+function shown(row: { name: string; origins: string; updated_at: number }): z.infer<typeof Shown> {
+  const updated_at = new Date(row.updated_at).toISOString();
+  return { name: row.name, origins: JSON.parse(row.origins), updated_at };
+}

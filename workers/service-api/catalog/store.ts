@@ -1,0 +1,120 @@
+import { type RawBuilder, sql } from "kysely";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { batch, db, listOf, type Query, StorageError } from "../db/batch.ts";
+import { putRows } from "../db/bulk.ts";
+import type { Tables } from "../db/tables.ts";
+import { type Change, MODES, type StoredEntry } from "./entry.ts";
+import { labelsOf, targetsOf } from "./needs.ts";
+
+type EntryRow = Tables["records"] & {
+  live_definition: string | null;
+  /** Null when there is no draft. */
+  draft_definition: string | null;
+  latest: number;
+};
+
+const TRIES = 50;
+
+export function entriesQuery(refs: RawBuilder<unknown>): Query<EntryRow> {
+  return sql`
+    select *,
+      (select definition from versions where ref = r.ref and version = live) as live_definition,
+      (select definition from versions where ref = r.ref and version = draft and draft is not live)
+        as draft_definition,
+      (select max(version) from versions where ref = r.ref) as latest
+    from records r where ref in ${refs} order by ref`;
+}
+
+export function entryOf(row: EntryRow): StoredEntry {
+  const { ref, latest, revision, updated_at } = row;
+  const versionOf = (version: number, json: string | null) => ({
+    version,
+    definition: JSON.parse(json ?? "null"),
+  });
+  const live = row.live === null ? undefined : versionOf(row.live, row.live_definition);
+  const draft = live?.version === row.draft ? live : versionOf(row.draft, row.draft_definition);
+  return { ref, live, draft, latest, attributes: JSON.parse(row.attributes), revision, updated_at };
+}
+
+/** What a change of the catalog comes to, and the revision that it was worked out from. */
+export interface Attempt<T> {
+  revision: number;
+  writes: Query[];
+  result: T;
+}
+
+/**
+ * Makes changes serial. D1 has no open transactions, so a change is worked out from one revision,
+ * written only if that still stands, and otherwise worked out again.
+ */
+export async function transact<T>(d1: D1Database, attempt: () => Promise<Attempt<T>>): Promise<T> {
+  for (let tries = 1; tries <= TRIES; tries++) {
+    const { revision, writes, result } = await attempt();
+    if (writes.length === 0) return result;
+    // At any other revision this writes null, which fails the whole batch.
+    const advance = sql`update catalog set revision = iif(revision = ${revision}, revision + 1, null)`;
+    try {
+      await batch(d1, [advance, ...writes]);
+      return result;
+    } catch (error) {
+      if (!(error instanceof StorageError && error.broke("catalog.revision"))) throw error;
+      await scheduler.wait(Math.random() * Math.min(25 * 2 ** tries, 500));
+    }
+  }
+  throw new MandateError(
+    "conflict",
+    "Other saves kept coming first. Nothing was saved: try again.",
+  );
+}
+
+export function saveQueries(changes: Change[], revision: number, now: number): Query[] {
+  if (changes.length === 0) return [];
+  const entries = changes.map(({ after }) => after);
+  const refs = listOf(entries.map(({ ref }) => ref));
+  const records = entries.map(({ ref, live, draft, attributes }) => ({
+    ref,
+    kind: draft.definition.kind,
+    name: draft.definition.name,
+    live: live?.version ?? null,
+    draft: draft.version,
+    attributes,
+    revision,
+    updated_at: now,
+  }));
+  const versions = changes
+    .filter(({ before, saved }) => saved.version > (before?.latest ?? 0))
+    .map(({ after, saved }) => ({ ref: after.ref, ...saved, created_at: now }));
+  const links = entries.flatMap(({ ref, attributes, ...entry }) =>
+    MODES.flatMap((mode) => {
+      const targets = entry[mode] ? targetsOf(entry[mode].definition, attributes) : [];
+      return targets.map((target) => ({ ref, mode, target }));
+    }),
+  );
+  const labels = entries.flatMap((entry) =>
+    labelsOf(entry).map((label) => ({ label, ref: entry.ref })),
+  );
+  return [
+    db.deleteFrom("links").where("ref", "in", refs),
+    db.deleteFrom("labels").where("ref", "in", refs),
+    ...putRows("records", records),
+    ...putRows("versions", versions),
+    ...putRows("links", links),
+    ...putRows("labels", labels),
+  ];
+}
+
+export function deleteQueries(ref: string): Query[] {
+  const tables = ["records", "versions", "links", "labels"] as const;
+  return tables.map((table) => db.deleteFrom(table).where("ref", "=", ref));
+}
+
+/** Some of the records that link `target`. */
+export function linkersQuery(target: string): Query<{ ref: string }> {
+  return db.selectFrom("links").select("ref").distinct().where("target", "=", target).limit(20);
+}
+
+export function stillLinked(target: string, linkers: { ref: string }[]): MandateError {
+  const linked_by = linkers.map(({ ref }) => ref);
+  const message = `${target} is used by ${linked_by.join(", ")}. Change or delete those first.`;
+  return new MandateError("conflict", message, { linked_by });
+}
