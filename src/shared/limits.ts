@@ -12,6 +12,7 @@ export const Limits = z.strictObject({
   bulk_request_bytes: count(8 * MiB),
   /** A record is one row, and D1 holds at most 2,000,000 bytes in one. */
   record_bytes: z.int().positive().max(1_900_000).default(1_900_000),
+  metadata_bytes: count(16 * KiB),
   model_response_bytes: count(4 * MiB),
   tool_response_bytes: count(MiB),
   result_chars: count(100_000),

@@ -11,6 +11,8 @@ export interface Env {
   /** A JWKS of the Runtime's public X25519 keys. The first seals. */
   SEALING_KEYS: string;
   LIMITS?: Partial<Limits>;
+  /** Unset, threads are kept until they are deleted. */
+  THREAD_RETENTION_DAYS?: string | number;
   /** "true" in local development only. */
   ALLOW_LOOPBACK?: string;
 }

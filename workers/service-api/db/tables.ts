@@ -1,4 +1,5 @@
 import type { RunMode } from "../../../src/shared/bundle.ts";
+import type { EndStatus } from "../../../src/shared/runs.ts";
 
 /** JSON in a TEXT column. */
 type Json = string;
@@ -28,5 +29,41 @@ export interface Tables {
     tenant: string | null;
     created_at: number;
     revoked_at: number | null;
+  };
+  threads: {
+    owner: string;
+    id: string;
+    metadata: Json;
+    resources: Json;
+    outcome: "idle" | "interrupted" | "error";
+    temporary: number;
+    created_at: number;
+    updated_at: number;
+  };
+  runs: {
+    id: string;
+    owner: string;
+    thread_id: string;
+    root_thread_id: string;
+    job_id: string | null;
+    agent: string;
+    status: "claimed" | "pending" | EndStatus;
+    temporary: number;
+    client: Json;
+    created_at: number;
+  };
+  decisions: {
+    id: string;
+    run_id: string;
+    owner: string;
+    thread_id: string | null;
+    agent: string;
+    mode: RunMode;
+    outcome: "issued" | "dispatched" | "accepted" | "joined" | "refused";
+    decision: Json | null;
+    bundle: string | null;
+    checks: Json | null;
+    error: Json | null;
+    created_at: number;
   };
 }

@@ -1,0 +1,76 @@
+import { type Actor, ownerOf } from "../../../src/shared/actor.ts";
+import type { GateCheck, RunMode } from "../../../src/shared/bundle.ts";
+import { type ErrorBody, MandateError } from "../../../src/shared/errors.ts";
+import type { ResourceRef } from "../../../src/shared/records/fields.ts";
+import type { Decision } from "../access/decision.ts";
+import { db, type Query } from "../db/batch.ts";
+import type { Tables } from "../db/tables.ts";
+
+/** What a run is asked for. */
+export interface Subject {
+  run_id: string;
+  actor: Actor;
+  agent: string;
+  thread_id: string | null;
+  mode: RunMode;
+}
+
+/** One try at getting a run authorised. It fills up as it crosses each boundary. */
+export interface Attempt extends Subject {
+  id: string;
+  /** Taken before any rule is read, so a lease that counts from here is never too long. */
+  at: number;
+  decision?: Decision;
+  bundle?: string;
+  checks?: GateCheck[];
+}
+
+/** A decision without the definitions, which are in the catalog. */
+export interface StoredDecision extends Omit<Decision, "plan"> {
+  resources: ResourceRef[];
+}
+
+export function attemptAt({ run_id, actor, agent, thread_id, mode }: Subject): Attempt {
+  return { id: crypto.randomUUID(), at: Date.now(), run_id, actor, agent, thread_id, mode };
+}
+
+/** Stores the attempt, or what has become of it since it was last stored. */
+export function record(
+  attempt: Attempt,
+  outcome: Tables["decisions"]["outcome"],
+  error?: ErrorBody,
+): Query {
+  const { id, run_id, actor, agent, thread_id, mode, at, decision, bundle, checks } = attempt;
+  const news = { outcome, checks: jsonOf(checks), error: jsonOf(error) };
+  return db
+    .insertInto("decisions")
+    .values({
+      ...news,
+      id,
+      run_id,
+      owner: ownerOf(actor),
+      thread_id,
+      agent,
+      mode,
+      decision: jsonOf(decision && storedForm(decision)),
+      bundle,
+      created_at: at,
+    })
+    .onConflict((conflict) => conflict.column("id").doUpdateSet(news));
+}
+
+/** The refusal with the id that its trace is found by. */
+export function refusalIn(
+  { run_id }: Subject,
+  { code, message, details }: ErrorBody,
+): MandateError {
+  return new MandateError(code, message, { ...details, run_id });
+}
+
+function storedForm({ plan, ...decision }: Decision): StoredDecision {
+  return { ...decision, resources: Object.keys(plan?.resources ?? {}) as ResourceRef[] };
+}
+
+function jsonOf(value: object | undefined): string | null {
+  return value ? JSON.stringify(value) : null;
+}

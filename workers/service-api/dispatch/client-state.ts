@@ -1,0 +1,33 @@
+import { schemaProblem } from "../../../src/shared/json-schema.ts";
+import type { State } from "../../../src/shared/messages.ts";
+import { invalid, type Problem, unknownName } from "../../../src/shared/problems.ts";
+import type { AgentRecord } from "../../../src/shared/records/agent.ts";
+import type { RunInput } from "../../../src/shared/rpc.ts";
+
+export interface ClientState {
+  /** Sent as state, so a key that the client may not write is an error. */
+  written: State;
+  /** Sent where clients put all sorts of things, so such a key is dropped. */
+  offered: State;
+}
+
+/** The input with the `client_writable` keys of `state` on its last message. */
+export function withState(input: RunInput, state: ClientState, agent: AgentRecord): RunInput {
+  if (input.type !== "messages") return input;
+  const writable = new Map(Object.entries(agent.state).filter(([, key]) => key.client_writable));
+  const offered = Object.entries(state.offered).filter(([key]) => writable.has(key));
+  const writes = [...offered, ...Object.entries(state.written)];
+  if (writes.length === 0) return input;
+  const problems = writes.flatMap(([key, value]): Problem[] => {
+    const schema = writable.get(key);
+    const message = schema
+      ? schemaProblem(schema, value)
+      : unknownName("client_writable key", key, [...writable.keys()]);
+    return message ? [{ path: `input.state.${key}`, message }] : [];
+  });
+  if (problems.length > 0) throw invalid(problems);
+  const messages = input.messages.map((message, index, { length }) =>
+    index === length - 1 ? { ...message, state: Object.fromEntries(writes) } : message,
+  );
+  return { ...input, messages };
+}

@@ -1,0 +1,118 @@
+import { ownerOf } from "../../../src/shared/actor.ts";
+import { MandateError, unwrap } from "../../../src/shared/errors.ts";
+import { logFault } from "../../../src/shared/log.ts";
+import type { Plan } from "../../../src/shared/plan.ts";
+import type { Dispatch, RunInput } from "../../../src/shared/rpc.ts";
+import type { MultitaskStrategy, Run } from "../../../src/shared/runs.ts";
+import { type Decision, refusalOf } from "../access/decision.ts";
+import { batch } from "../db/batch.ts";
+import { type Env, limitsOf } from "../env.ts";
+import { callRuntime } from "../threads/runtime.ts";
+import { type Attempt, attemptAt, record, refusalIn } from "./attempt.ts";
+import { BUNDLE_SECONDS, signBundle } from "./bundles.ts";
+import { recordRefusal } from "./refusals.ts";
+import { accept, claim, holderQuery, type Listing, takenRunId } from "./run-index.ts";
+
+export interface Order extends Listing {
+  strategy: MultitaskStrategy;
+  /** A bundle that the client got earlier. Only the gate judges it. */
+  bundle?: string;
+}
+
+/** What differs between a new turn, a resume and a job. */
+export interface Preparation {
+  decide(): Promise<Decision>;
+  /** Called once the run is allowed, so that its errors tell nothing of an agent that is not. */
+  input(plan: Plan): RunInput;
+}
+
+/**
+ * Takes a run across the decision and the gate, with one D1 read and one write before the dispatch.
+ * An order without a bundle may be repeated: it then gets the run that the first one started.
+ */
+export async function dispatchRun(env: Env, order: Order, preparation: Preparation): Promise<Run> {
+  const attempt = attemptAt(order);
+  try {
+    const dispatch = await authorise(env, order, attempt, preparation);
+    const { checks, outcome } = await callRuntime(() => env.RUNTIME.dispatch(dispatch));
+    attempt.checks = checks;
+    return await settle(env, order, attempt, "accepted", unwrap(outcome));
+  } catch (error) {
+    if (!(error instanceof MandateError)) throw error;
+    // The Runtime may have the run after all. The id stays claimed, and a repeat finds out.
+    if (error.code === "unavailable" && !attempt.checks) throw refusalIn(order, error);
+    const earlier = await earlierRun(env, order);
+    if (earlier) return settle(env, order, attempt, "joined", earlier);
+    await recordRefusal(env, attempt, error);
+    throw refusalIn(order, error);
+  }
+}
+
+/** The run that an order repeats, if it repeats one. */
+export async function earlierRun(
+  env: Env,
+  order: Pick<Order, "actor" | "thread_id" | "run_id" | "agent" | "bundle">,
+): Promise<Run | undefined> {
+  if (order.bundle !== undefined) return undefined;
+  const thread = { owner: ownerOf(order.actor), thread_id: order.thread_id };
+  const run = await callRuntime(() => env.RUNTIME.run(thread, order.run_id));
+  return run?.agent === order.agent ? run : undefined;
+}
+
+async function authorise(
+  env: Env,
+  order: Order,
+  attempt: Attempt,
+  preparation: Preparation,
+): Promise<Dispatch> {
+  const decision = await preparation.decide();
+  attempt.decision = decision;
+  if (!decision.allowed) throw refusalOf(decision.denied);
+  const { plan } = decision;
+  const input = preparation.input(plan);
+  const bundle = order.bundle ?? (await signBundle(env, attempt, decision, BUNDLE_SECONDS));
+  attempt.bundle = bundle;
+  await claimRunId(env, order, attempt);
+  const { run_id, thread_id, actor, mode, strategy } = order;
+  const limits = limitsOf(env);
+  return {
+    run_id,
+    thread_id,
+    actor,
+    mode,
+    plan,
+    bundle,
+    nonce: attempt.id,
+    input,
+    strategy,
+    limits,
+  };
+}
+
+async function claimRunId(env: Env, order: Order, attempt: Attempt): Promise<void> {
+  const [, , [holder]] = await batch(env.DB, [
+    record(attempt, "dispatched"),
+    claim(order),
+    holderQuery(order.run_id),
+  ]);
+  if (holder?.owner !== ownerOf(order.actor)) throw takenRunId();
+  if (order.bundle === undefined) {
+    if (holder.thread_id !== order.thread_id || holder.status !== "claimed") throw takenRunId();
+  } else if (holder.thread_id !== order.thread_id) {
+    throw new MandateError("bundle_reused", "This run has started on another thread.");
+  }
+}
+
+/** The run is under way meanwhile. If this write fails, the report of its end lists the thread. */
+async function settle(
+  env: Env,
+  order: Order,
+  attempt: Attempt,
+  outcome: "accepted" | "joined",
+  run: Run,
+): Promise<Run> {
+  await batch(env.DB, [record(attempt, outcome), ...accept(order)]).catch((error) =>
+    logFault("run.unlisted", error, { run_id: run.id }),
+  );
+  return run;
+}

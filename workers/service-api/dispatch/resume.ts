@@ -1,0 +1,34 @@
+import type { Answer } from "../../../src/shared/questions.ts";
+import type { Pause } from "../../../src/shared/rpc.ts";
+import type { Run } from "../../../src/shared/runs.ts";
+import { decideAgain } from "../access/decide.ts";
+import type { Env } from "../env.ts";
+import { checkAnswers } from "./answers.ts";
+import { dispatchRun, type Order } from "./dispatch.ts";
+
+/** When the requester answers, `actor` is theirs as of now. Otherwise the pause's own is used. */
+export type ResumeOrder = Pick<Order, "thread_id"> &
+  Partial<Pick<Order, "run_id" | "actor" | "bundle" | "client">>;
+
+/**
+ * Continues a paused turn as a new run, under a new decision over the plan that it paused with.
+ * The caller has checked that whoever answers may do so: the owner, or a member of the role `by`.
+ */
+export async function resumeTurn(
+  env: Env,
+  pause: Pause,
+  answers: Record<string, Answer>,
+  { run_id = crypto.randomUUID(), actor = pause.actor, ...order }: ResumeOrder,
+): Promise<Run> {
+  checkAnswers(pause, answers);
+  const { mode, plan } = pause;
+  return dispatchRun(
+    env,
+    // Any other strategy would refuse or stop the rest of the turn that is being answered.
+    { ...order, run_id, actor, mode, agent: plan.agent, strategy: "enqueue" },
+    {
+      decide: () => decideAgain(env, { actor, mode, plan }),
+      input: () => ({ type: "resume", answers }),
+    },
+  );
+}

@@ -1,0 +1,102 @@
+import { ownerOf } from "../../../src/shared/actor.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { readFacts } from "../access/decide.ts";
+import { judgeOf } from "../access/rules.ts";
+import { all, db } from "../db/batch.ts";
+import type { Tables } from "../db/tables.ts";
+import type { Env } from "../env.ts";
+import { type Caller, isAdmin } from "../identity/caller.ts";
+import { callRuntime } from "../threads/runtime.ts";
+import type { StoredDecision } from "./attempt.ts";
+
+type AttemptRow = Omit<Tables["decisions"], "bundle">;
+
+/** An attempt that the caller may read. Without `whole`, only as its owner. */
+type Readable = AttemptRow & { whole: boolean };
+
+const MOST_ATTEMPTS = 50;
+
+/** Why a run did or did not start, and what it then did. */
+export async function readTrace(env: Env, caller: Caller, run_id: string): Promise<object> {
+  const [main, ...others] = await readableAttempts(env, caller, run_id);
+  if (!main) throw new MandateError("not_found", `You have no trace of a run "${run_id}".`);
+  const { owner, thread_id, outcome } = main;
+  const trace =
+    thread_id && (outcome === "accepted" || outcome === "dispatched")
+      ? await callRuntime(() => env.RUNTIME.trace({ owner, thread_id }, run_id))
+      : null;
+  const attempt = attemptView(main);
+  return {
+    run_id,
+    ...attempt,
+    status: trace?.run.status ?? outcome,
+    error: trace?.run.error ?? attempt.error,
+    attempts: trace?.attempts ?? 0,
+    calls: trace?.calls ?? [],
+    artifacts: trace?.artifacts ?? [],
+    usage: trace?.usage ?? [],
+    other_requests: others.map(attemptView),
+  };
+}
+
+/** The attempt that became the run comes first, and then the newest. */
+async function readableAttempts(env: Env, caller: Caller, runId: string): Promise<Readable[]> {
+  const { actor } = caller;
+  const rows = await all(
+    env.DB,
+    db
+      .selectFrom("decisions")
+      .select(["id", "run_id", "owner", "thread_id", "agent", "mode", "outcome", "created_at"])
+      .select(["decision", "checks", "error"])
+      .where("run_id", "=", runId)
+      .orderBy((eb) => eb("outcome", "=", "accepted"), "desc")
+      .orderBy((eb) => eb("outcome", "=", "dispatched"), "desc")
+      .orderBy("created_at", "desc")
+      .limit(MOST_ATTEMPTS),
+  );
+  if (isAdmin(caller)) return rows.map((row) => ({ ...row, whole: true }));
+  const inTenant = rows.filter(({ owner }) => actorOf(owner).tenant === actor.tenant);
+  const inspected = new Set<string>();
+  for (const agent of new Set(inTenant.map((row) => row.agent))) {
+    if (await mayInspect(env, caller, agent)) inspected.add(agent);
+  }
+  return inTenant
+    .map((row) => ({ ...row, whole: inspected.has(row.agent) }))
+    .filter(({ whole, owner }) => whole || owner === ownerOf(actor));
+}
+
+async function mayInspect(env: Env, { actor }: Caller, agent: string): Promise<boolean> {
+  const [{ rules, resources }] = await readFacts(env, { actor, agent, mode: "draft" });
+  const attributes = resources.get(`agent:${agent}`)?.attributes ?? {};
+  return judgeOf(rules, actor)("inspect", { kind: "agent", name: agent, attributes }).allowed;
+}
+
+function attemptView(row: Readable): Record<string, unknown> {
+  const { owner, thread_id, agent, mode, outcome, created_at, decision, checks, error } = row;
+  return {
+    actor: actorOf(owner),
+    thread_id,
+    agent,
+    mode,
+    outcome,
+    created_at: new Date(created_at).toISOString(),
+    decision: decision && decisionView(JSON.parse(decision), row.whole),
+    checks: checks ? JSON.parse(checks) : [],
+    error: error && JSON.parse(error),
+  };
+}
+
+/** An owner learns neither of the optional resources that were left out, nor of any rule. */
+function decisionView(decision: StoredDecision, whole: boolean): object {
+  if (whole) return decision;
+  const joined = new Set(decision.resources);
+  const verdicts = decision.verdicts
+    .filter(({ resource, required }) => required || joined.has(resource))
+    .map(({ resource, action, allowed, required }) => ({ resource, action, allowed, required }));
+  return { ...decision, verdicts };
+}
+
+function actorOf(owner: string): { issuer: string; tenant: string | null; subject: string } {
+  const [issuer, tenant, subject] = JSON.parse(owner);
+  return { issuer, tenant, subject };
+}

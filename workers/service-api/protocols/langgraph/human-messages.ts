@@ -1,0 +1,89 @@
+import { z } from "zod";
+import type { HumanMessage } from "../../../../src/shared/messages.ts";
+
+const IMAGE_URL = /^data:image\/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/]+={0,2}$/;
+
+const ImageUrl = z
+  .string()
+  .regex(IMAGE_URL, "Send a PNG, JPEG, GIF or WebP image as a base64 data: URL, not as a link");
+
+const Part = z.discriminatedUnion(
+  "type",
+  [
+    z.object({ type: z.literal("text"), text: z.string() }),
+    z.object({ type: z.literal("image_url"), image_url: z.object({ url: ImageUrl }) }),
+  ],
+  { error: 'A content part is "text", "image_url" or "image"' },
+);
+
+const Content = z
+  .preprocess((content) => listOf(content).map(plainPart), z.array(Part))
+  .transform((parts) => {
+    const texts = parts.flatMap((part) => (part.type === "text" ? part.text : []));
+    const images = parts.flatMap((part) => (part.type === "text" ? [] : part.image_url.url));
+    return { content: texts.join("\n"), ...(images.length > 0 && { images }) };
+  })
+  .refine(({ content, images }) => images || content.trim(), "The message is empty");
+
+const Human = z
+  .object({
+    role: z.enum(["user", "human"], { error: 'Clients send only messages with the role "user"' }),
+    id: z
+      .string()
+      .regex(/^(?!__)[\x21-\x7e]{1,128}$/, "Use 1 to 128 ASCII characters, not starting with __")
+      .nullish(),
+    content: Content,
+  })
+  .transform(
+    ({ id, content }): HumanMessage => ({
+      role: "human",
+      id: id ?? crypto.randomUUID(),
+      ...content,
+    }),
+  );
+
+/** `input.messages`, in any of the ways that LangChain lets a user's message be written. */
+export const HumanMessages = z
+  .preprocess(
+    (messages) =>
+      listOf(messages)
+        .map(plainMessage)
+        .filter((message) => !isFiller(message)),
+    z.array(Human),
+  )
+  .refine(
+    (messages) => new Set(messages.map(({ id }) => id)).size === messages.length,
+    "Two messages have the same id",
+  );
+
+function listOf(value: unknown): unknown[] {
+  return Array.isArray(value) ? value : [value ?? []].flat();
+}
+
+function fieldsOf(value: unknown): Record<string, unknown> {
+  return typeof value === "object" ? { ...value } : {};
+}
+
+function plainMessage(message: unknown): Record<string, unknown> {
+  if (typeof message === "string") return { role: "user", content: message };
+  if (Array.isArray(message)) return { role: message[0], content: message[1] };
+  const { type, role = type, id, content, kwargs } = fieldsOf(message);
+  if (type === "constructor" && listOf(id).at(-1) === "HumanMessage") {
+    return { ...fieldsOf(kwargs), role: "user" };
+  }
+  // Where `type` and `role` disagree, the message is no user's.
+  return { role: type && type !== "human" && type !== "user" ? type : role, id, content };
+}
+
+/** agent-chat-ui makes up a result for each open tool call. The Runtime closes those itself. */
+function isFiller({ role, id }: Record<string, unknown>): boolean {
+  return role === "tool" && String(id).startsWith("do-not-render-");
+}
+
+function plainPart(part: unknown): unknown {
+  if (typeof part === "string") return { type: "text", text: part };
+  const { type, image_url, url, data, mime_type, mimeType = mime_type } = fieldsOf(part);
+  if (typeof image_url === "string") return { type, image_url: { url: image_url } };
+  if (type !== "image") return part;
+  return { type: "image_url", image_url: { url: url ?? `data:${mimeType};base64,${data}` } };
+}

@@ -1,0 +1,35 @@
+import { cardOf, type HumanMessage, type Message } from "../../../../src/shared/messages.ts";
+import type { Snapshot } from "../../../../src/shared/runs.ts";
+
+/** A message as LangChain writes it. What only providers and the Runtime need stays behind. */
+export function wireMessage(message: Message): Record<string, unknown> {
+  const { role: type, id } = message;
+  if (message.role === "human") return { type, id, content: humanContent(message) };
+  if (message.role === "tool") {
+    const { content, call_id, name, status, artifacts } = message;
+    const artifact = artifacts?.length ? { artifacts: artifacts.map(cardOf) } : undefined;
+    return { type, id, content, tool_call_id: call_id, name, status, artifact };
+  }
+  const { input_tokens, output_tokens } = message.usage;
+  return {
+    ...aiChunk(id, message.content, message.reasoning),
+    tool_calls: message.calls.map(({ id, name, args }) => ({ id, name, args })),
+    response_metadata: { finish_reason: message.finish },
+    usage_metadata: { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens },
+  };
+}
+
+export function aiChunk(id: string, content: string, reasoning?: string): Record<string, unknown> {
+  const additional_kwargs = reasoning ? { reasoning_content: reasoning } : undefined;
+  return { type: "ai", id, content, additional_kwargs };
+}
+
+export function valuesOf(snapshot: Snapshot | null): Record<string, unknown> {
+  return { ...snapshot?.state, messages: snapshot?.messages.map(wireMessage) ?? [] };
+}
+
+function humanContent({ content, images = [] }: HumanMessage): unknown {
+  if (images.length === 0) return content;
+  const text = content ? [{ type: "text", text: content }] : [];
+  return [...text, ...images.map((url) => ({ type: "image_url", image_url: { url } }))];
+}

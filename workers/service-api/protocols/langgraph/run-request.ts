@@ -1,0 +1,106 @@
+import { z } from "zod";
+import { RunMode } from "../../../../src/shared/bundle.ts";
+import { MandateError } from "../../../../src/shared/errors.ts";
+import { AgentName } from "../../../../src/shared/records/fields.ts";
+import type { RunInput } from "../../../../src/shared/rpc.ts";
+import type { ClientState } from "../../dispatch/client-state.ts";
+import { Metadata, RunId } from "../../threads/fields.ts";
+import { StreamModes } from "./frames.ts";
+import { HumanMessages } from "./human-messages.ts";
+
+/** A field that clients know and we must not obey. It passes only when it asks for nothing. */
+export function refused(reason: string): z.ZodOptional<z.ZodUnknown> {
+  const isEmpty = (value: unknown): boolean =>
+    !value || (typeof value === "object" && Object.keys(value).length === 0);
+  return z.unknown().refine(isEmpty, reason).optional();
+}
+
+const Fields = z.record(z.string(), z.unknown());
+const CheckpointId = z.string().max(128).nullish();
+const NO_BREAKPOINTS = "Breakpoints are not supported. Set `approval` on the tool";
+const NO_TRACING = "Runs are not sent to LangSmith. Read /v1/runs/{id}/trace";
+
+/** The allowlist. Other fields, such as `recursion_limit` and `durability`, have no effect. */
+export const RunBody = z.object({
+  assistant_id: AgentName,
+  input: z.looseObject({ messages: HumanMessages.optional(), state: Fields.nullish() }).nullish(),
+  context: Fields.nullish(),
+  command: z
+    .object({
+      resume: z.unknown().optional(),
+      goto: z.unknown().refine(isEndOrNothing, 'Only "__end__" is allowed').optional(),
+      update: refused("Clients cannot update a thread's state. Send `input.state`"),
+    })
+    .nullish(),
+  checkpoint: z
+    .object({
+      checkpoint_id: CheckpointId,
+      checkpoint_ns: refused("A run cannot start from a subagent's checkpoint"),
+    })
+    .nullish(),
+  checkpoint_id: CheckpointId,
+  config: z.object({ configurable: z.object({ checkpoint_id: CheckpointId }).nullish() }).nullish(),
+  metadata: Metadata.nullish(),
+  run_uid: RunId.nullish(),
+  mode: RunMode.nullish(),
+  bundle: z.string().nullish(),
+  stream_mode: StreamModes.nullish(),
+  stream_subgraphs: z.boolean().nullish(),
+  multitask_strategy: z.enum(["enqueue", "reject", "interrupt"]).nullish(),
+  if_not_exists: z.enum(["create", "reject"]).nullish(),
+  on_disconnect: z.enum(["cancel", "continue"]).nullish(),
+  on_completion: z.enum(["delete", "keep"]).nullish(),
+  webhook: refused("A request cannot name a webhook"),
+  feedback_keys: refused(NO_TRACING),
+  langsmith_tracer: refused(NO_TRACING),
+  interrupt_before: refused(NO_BREAKPOINTS),
+  interrupt_after: refused(NO_BREAKPOINTS),
+  after_seconds: refused("A run cannot be delayed. Send the request when it should start"),
+});
+export type RunBody = z.infer<typeof RunBody>;
+
+/** What a request asks of its thread. */
+export type Intent =
+  | { type: "start"; input: RunInput; state: ClientState }
+  | { type: "resume"; resume: unknown }
+  | { type: "abandon" };
+
+export function intentOf(body: RunBody): Intent {
+  const { messages = [], state, ...extra } = body.input ?? {};
+  const { resume, goto } = body.command ?? {};
+  const abandons = [goto].flat().includes("__end__");
+  const asks = [messages.length > 0, resume != null, abandons].filter(Boolean);
+  if (asks.length > 1) {
+    throw invalid("Send only one of `input.messages`, `command.resume` and `command.goto`.");
+  }
+  if (messages.length === 0 && Object.keys(state ?? {}).length > 0) {
+    throw invalid("input.state: State is written with a message. Send `input.messages` too.");
+  }
+  if (abandons) return { type: "abandon" };
+  if (resume != null) return { type: "resume", resume };
+
+  const checkpoint_id =
+    body.checkpoint?.checkpoint_id ??
+    body.checkpoint_id ??
+    body.config?.configurable?.checkpoint_id ??
+    undefined;
+  if (messages.length === 0 && !checkpoint_id && (body.input || body.command)) {
+    throw invalid("input.messages: Send a message, or a checkpoint to regenerate the reply from.");
+  }
+  return {
+    type: "start",
+    input:
+      messages.length > 0
+        ? { type: "messages", messages, checkpoint_id }
+        : { type: "regenerate", checkpoint_id },
+    state: { written: state ?? {}, offered: { ...body.context, ...extra } },
+  };
+}
+
+function isEndOrNothing(goto: unknown): boolean {
+  return [goto ?? []].flat().every((node) => node === "__end__");
+}
+
+function invalid(message: string): MandateError {
+  return new MandateError("invalid_request", message);
+}

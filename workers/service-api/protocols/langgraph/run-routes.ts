@@ -1,0 +1,131 @@
+import { z } from "zod";
+import { parse } from "../../../../src/shared/problems.ts";
+import type { ThreadRef } from "../../../../src/shared/rpc.ts";
+import type { Run } from "../../../../src/shared/runs.ts";
+import { all, db, listOf } from "../../db/batch.ts";
+import type { Env } from "../../env.ts";
+import { type Route, route } from "../../http/route.ts";
+import { callRuntime } from "../../threads/runtime.ts";
+import { ownThread } from "../../threads/thread-index.ts";
+import { DEFAULT_VIEW, StreamModes } from "./frames.ts";
+import { RunBody } from "./run-request.ts";
+import { awaitRun, currentValues, locationOf, streamRun, streamValues } from "./run-responses.ts";
+import { cursorOf } from "./run-stream.ts";
+import { ownRun, submit, wireRun } from "./runs.ts";
+
+const Flag = z.stringbool().optional();
+
+const RunPage = z.object({
+  limit: z.coerce.number().int().min(1).max(1000).default(10),
+  offset: z.coerce.number().int().min(0).default(0),
+  status: z.enum(["pending", "running", "success", "error", "timeout", "interrupted"]).optional(),
+});
+
+const Rejoin = z.object({
+  stream_mode: z.string().optional(),
+  stream_subgraphs: Flag,
+  cancel_on_disconnect: Flag,
+});
+
+export const runRoutes: Route[] = [
+  ...routesUnder("/threads/{thread_id}/runs"),
+  ...routesUnder("/runs"),
+  route(
+    "GET /threads/{thread_id}/runs",
+    { summary: "List a thread's runs, newest first", query: RunPage },
+    async ({ env, caller, params, query }) => {
+      const { thread } = await ownThread(env, caller, params.thread_id);
+      const runs = await listRuns(env, thread, query);
+      const ids = listOf(runs.map(({ id }) => id));
+      const rows = db.selectFrom("runs").select(["id", "client"]).where("id", "in", ids);
+      const clients = new Map((await all(env.DB, rows)).map(({ id, client }) => [id, client]));
+      return runs.map((run) =>
+        wireRun({ ...JSON.parse(clients.get(run.id) ?? "{}"), thread, run }),
+      );
+    },
+  ),
+];
+
+/** A run's routes are the same with a thread and without one. */
+function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
+  const threadOf = (params: unknown) => (params as { thread_id?: string }).thread_id;
+  return [
+    route(
+      `POST ${base}`,
+      { summary: "Start a run", body: RunBody },
+      async ({ c, env, caller, params, body }) => {
+        const made = await submit(env, caller, threadOf(params), body);
+        return made.run && c.json(wireRun(made), 200, locationOf(made));
+      },
+    ),
+    route(
+      `POST ${base}/stream`,
+      { summary: "Start a run and stream it", body: RunBody },
+      async ({ c, env, caller, params, body }) => {
+        const made = await submit(env, caller, threadOf(params), body);
+        if (!made.run) return streamValues(c, made.thread);
+        const cancels = body.on_disconnect === "cancel";
+        return streamRun(c, caller, made, { view: made.view ?? DEFAULT_VIEW, cancels });
+      },
+    ),
+    route(
+      `POST ${base}/wait`,
+      { summary: "Start a run and wait for the state that it leaves", body: RunBody },
+      async ({ c, env, caller, params, body }) => {
+        const made = await submit(env, caller, threadOf(params), body);
+        if (!made.run) return currentValues(c, made.thread);
+        return awaitRun(c, made, body.on_disconnect === "cancel");
+      },
+    ),
+    route(`GET ${base}/{run_id}`, { summary: "Read a run" }, async ({ env, caller, params }) =>
+      wireRun(await ownRun(env, caller, params)),
+    ),
+    route(
+      `GET ${base}/{run_id}/stream`,
+      { summary: "Stream a run, from its start or from Last-Event-ID", query: Rejoin },
+      async ({ c, env, caller, params, query }) => {
+        const cursor = cursorOf(c.req.header("last-event-id"));
+        const found = await ownRun(env, caller, params);
+        const { modes, subgraphs } = found.view ?? DEFAULT_VIEW;
+        // Clients repeat the parameter, or send a list as JSON or with commas.
+        const asked = c.req
+          .queries("stream_mode")
+          ?.join()
+          .match(/[\w-]+/g);
+        const view = {
+          modes: asked ? parse(StreamModes, asked) : modes,
+          subgraphs: query.stream_subgraphs ?? subgraphs,
+        };
+        return streamRun(c, caller, found, { view, cursor, cancels: !!query.cancel_on_disconnect });
+      },
+    ),
+    route(
+      `GET ${base}/{run_id}/join`,
+      { summary: "Wait for a run", query: Rejoin.pick({ cancel_on_disconnect: true }) },
+      async ({ c, env, caller, params, query }) =>
+        awaitRun(c, await ownRun(env, caller, params), !!query.cancel_on_disconnect),
+    ),
+    route(
+      `POST ${base}/{run_id}/cancel`,
+      {
+        summary: "Cancel a run. What it has finished is kept",
+        query: z.object({ action: z.literal("interrupt").optional() }),
+        status: 204,
+      },
+      async ({ env, caller, params }) => {
+        const { thread, run } = await ownRun(env, caller, params);
+        await callRuntime(() => env.RUNTIME.cancel(thread, run.id));
+      },
+    ),
+  ];
+}
+
+async function listRuns(
+  env: Env,
+  thread: ThreadRef,
+  { limit, offset, status }: z.infer<typeof RunPage>,
+): Promise<Run[]> {
+  const page = status ? { limit: Number.MAX_SAFE_INTEGER, offset: 0 } : { limit, offset };
+  const runs = await callRuntime(() => env.RUNTIME.runs(thread, page));
+  return status ? runs.filter((run) => run.status === status).slice(offset, offset + limit) : runs;
+}

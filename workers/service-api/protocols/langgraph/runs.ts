@@ -1,0 +1,128 @@
+import { ownerOf, refOf } from "../../../../src/shared/actor.ts";
+import { MandateError } from "../../../../src/shared/errors.ts";
+import { parse } from "../../../../src/shared/problems.ts";
+import type { ThreadRef } from "../../../../src/shared/rpc.ts";
+import type { Run } from "../../../../src/shared/runs.ts";
+import { first } from "../../db/batch.ts";
+import { earlierRun, type Order } from "../../dispatch/dispatch.ts";
+import { resumeTurn } from "../../dispatch/resume.ts";
+import { holderQuery } from "../../dispatch/run-index.ts";
+import { startTurn } from "../../dispatch/start.ts";
+import { type Env, limitsOf } from "../../env.ts";
+import type { Caller } from "../../identity/caller.ts";
+import { checkMetadata, type Metadata, ThreadId } from "../../threads/fields.ts";
+import { callRuntime } from "../../threads/runtime.ts";
+import { ownThread } from "../../threads/thread-index.ts";
+import type { View } from "./frames.ts";
+import { answersOf } from "./interrupts.ts";
+import { intentOf, type RunBody } from "./run-request.ts";
+
+/** What is kept of a run request, for those who list or rejoin the run. */
+export interface Requested {
+  metadata?: Metadata;
+  view?: View;
+}
+
+export interface ClientRun extends Requested {
+  thread: ThreadRef;
+  run: Run;
+}
+
+/** Does what a run request asks. Abandoning a paused turn is the one thing that makes no run. */
+export async function submit(
+  env: Env,
+  caller: Caller,
+  threadId: string | undefined,
+  body: RunBody,
+): Promise<ClientRun | { thread: ThreadRef; run?: undefined }> {
+  const intent = intentOf(body);
+  const order = orderOf(env, caller, threadId, body);
+  const thread = { owner: ownerOf(caller.actor), thread_id: order.thread_id };
+  if (intent.type === "abandon") {
+    await ownThread(env, caller, order.thread_id);
+    await callRuntime(() => env.RUNTIME.abandon(thread));
+    return { thread };
+  }
+  const creates = threadId === undefined || body.if_not_exists === "create";
+  const run =
+    intent.type === "start"
+      ? await startTurn(env, order, { ...intent, creates })
+      : await resume(env, caller, order, intent.resume);
+  return { thread, run, ...order.client };
+}
+
+/** A run of the caller's. With `thread_id`, it must be in that thread. */
+export async function ownRun(
+  env: Env,
+  caller: Caller,
+  params: { thread_id?: string; run_id: string },
+): Promise<ClientRun> {
+  const row = await first(env.DB, holderQuery(params.run_id.toLowerCase()));
+  const owner = ownerOf(caller.actor);
+  if (
+    row?.owner === owner &&
+    !row.job_id &&
+    row.thread_id === (params.thread_id ?? row.thread_id)
+  ) {
+    const thread = { owner, thread_id: row.thread_id };
+    const run = await callRuntime(() => env.RUNTIME.run(thread, row.id));
+    if (run) return { ...JSON.parse(row.client), thread, run };
+  }
+  throw new MandateError("not_found", `You have no run "${params.run_id}" here.`);
+}
+
+export function wireRun({ thread, run, metadata = {} }: ClientRun): object {
+  return {
+    run_id: run.id,
+    thread_id: thread.thread_id,
+    assistant_id: run.agent,
+    status: run.status,
+    error: run.error,
+    multitask_strategy: run.strategy,
+    metadata,
+    created_at: new Date(run.created_at).toISOString(),
+    updated_at: new Date(run.updated_at).toISOString(),
+  };
+}
+
+/** A run without a thread gets one with its own id, so that a repeated request finds it again. */
+function orderOf(
+  env: Env,
+  { actor }: Caller,
+  threadId: string | undefined,
+  body: RunBody,
+): Order & { client: Requested } {
+  const run_id = body.run_uid ?? crypto.randomUUID();
+  return {
+    run_id,
+    actor,
+    agent: body.assistant_id,
+    thread_id: threadId === undefined ? run_id : parse(ThreadId, threadId),
+    temporary: threadId === undefined && body.on_completion !== "keep",
+    mode: body.mode ?? "live",
+    strategy: body.multitask_strategy ?? "enqueue",
+    bundle: body.bundle ?? undefined,
+    client: {
+      metadata: checkMetadata(body.metadata ?? {}, limitsOf(env)),
+      view: { modes: body.stream_mode ?? ["values"], subgraphs: body.stream_subgraphs ?? false },
+    },
+  };
+}
+
+async function resume(env: Env, caller: Caller, order: Order, resume: unknown): Promise<Run> {
+  const { actor, thread_id, run_id, bundle, client } = order;
+  const pause = await callRuntime(() => env.RUNTIME.pause({ owner: ownerOf(actor), thread_id }));
+  // Read after the pause: if a twin of this request has answered it, its run is there by now.
+  const earlier = await earlierRun(env, order);
+  if (earlier) return earlier;
+  if (!pause) {
+    await ownThread(env, caller, thread_id);
+    throw new MandateError("conflict", "command.resume: The thread has no pending interrupt.");
+  }
+  if (pause.plan.agent !== order.agent) {
+    const message = `assistant_id: It is "${pause.plan.agent}" that waits for an answer.`;
+    throw new MandateError("conflict", message);
+  }
+  const answers = answersOf(resume, pause.questions, refOf(actor));
+  return resumeTurn(env, pause, answers, { actor, thread_id, run_id, bundle, client });
+}

@@ -1,0 +1,92 @@
+import type { Question } from "../../../../src/shared/questions.ts";
+import type { Snapshot } from "../../../../src/shared/runs.ts";
+import { namespaceOf } from "./frames.ts";
+import { type Interrupt, interruptOf } from "./interrupts.ts";
+import { valuesOf } from "./messages.ts";
+
+/** Which conversation of a thread: its own, or that of the subagent at the end of `path`. */
+export interface Place {
+  thread_id: string;
+  path: string[];
+}
+
+interface Checkpoint {
+  thread_id: string;
+  checkpoint_ns: string;
+  checkpoint_id: string | null;
+}
+
+interface Task {
+  id: string;
+  name: "tools";
+  error: null;
+  interrupts: Interrupt[];
+  /** Set when the call is a subagent's. */
+  checkpoint: Checkpoint | null;
+  state: WireState | null;
+}
+
+export interface WireState {
+  values: object;
+  next: string[];
+  tasks: Task[];
+  checkpoint: Checkpoint;
+  parent_checkpoint: Checkpoint | null;
+  metadata: object;
+  created_at: string | null;
+}
+
+/** LangGraph's state of a conversation. A thread that has had no run has no snapshot. */
+export function wireState(place: Place, snapshot: Snapshot | null): WireState {
+  const tasks = tasksOf(place, snapshot?.questions ?? []);
+  const { source, step, run_id, agent, busy, parent_checkpoint_id: parent } = snapshot ?? {};
+  return {
+    values: valuesOf(snapshot),
+    next: tasks.length > 0 ? ["tools"] : busy ? ["model"] : [],
+    tasks,
+    checkpoint: checkpointOf(place, snapshot?.checkpoint_id ?? null),
+    parent_checkpoint: parent ? checkpointOf(place, parent) : null,
+    metadata: { source, step, run_id, assistant_id: agent, graph_id: agent },
+    created_at: snapshot && new Date(snapshot.created_at).toISOString(),
+  };
+}
+
+/** The state with that of each paused subagent inside its task, at any depth. */
+export async function nestedState(
+  place: Place,
+  snapshot: Snapshot | null,
+  read: (callId: string) => Promise<Snapshot | null>,
+): Promise<WireState> {
+  const state = wireState(place, snapshot);
+  const tasks = state.tasks.map(async (task) => {
+    if (!task.checkpoint) return task;
+    const below = { ...place, path: [...place.path, task.id] };
+    return { ...task, state: await nestedState(below, await read(task.id), read) };
+  });
+  return { ...state, tasks: await Promise.all(tasks) };
+}
+
+/** The calls that `checkpoint_ns` names, outermost first. */
+export function pathOf(namespace: string | null | undefined): string[] {
+  return namespace ? namespace.split("|").map((segment) => segment.replace(/^tools:/, "")) : [];
+}
+
+/** One task for each of this conversation's own calls that waits, itself or further down. */
+function tasksOf(place: Place, questions: Question[]): Task[] {
+  const callOf = ({ path, call_id }: Question): string =>
+    path[path.indexOf(place.path.at(-1) ?? "") + 1] ?? call_id;
+  return [...Map.groupBy(questions, callOf)].map(([id, asked]) => ({
+    id,
+    name: "tools",
+    error: null,
+    interrupts: asked.map(interruptOf),
+    checkpoint: asked.some(({ path }) => path.includes(id))
+      ? checkpointOf({ ...place, path: [...place.path, id] }, null)
+      : null,
+    state: null,
+  }));
+}
+
+function checkpointOf({ thread_id, path }: Place, checkpoint_id: string | null): Checkpoint {
+  return { thread_id, checkpoint_ns: namespaceOf(path), checkpoint_id };
+}

@@ -1,0 +1,97 @@
+import { z } from "zod";
+import { ownerOf } from "../../../../src/shared/actor.ts";
+import { MandateError } from "../../../../src/shared/errors.ts";
+import { pastLimit } from "../../../../src/shared/limits.ts";
+import { Ref } from "../../../../src/shared/records/fields.ts";
+import { type Env, limitsOf } from "../../env.ts";
+import { type Route, route } from "../../http/route.ts";
+import { checkMetadata, Metadata, ThreadId } from "../../threads/fields.ts";
+import {
+  createThread,
+  deleteThread,
+  ownThread,
+  searchThreads,
+  type ThreadFields,
+  updateThread,
+} from "../../threads/thread-index.ts";
+import { slowJsonResponse } from "../streaming.ts";
+import { refused } from "./run-request.ts";
+import { deliveryTo } from "./run-responses.ts";
+import { listedThread, threadList, wholeThread } from "./threads.ts";
+
+const Changes = z.object({
+  metadata: Metadata.nullish(),
+  resources: z.array(Ref).nullish(),
+  ttl: refused("The operator sets THREAD_RETENTION_DAYS for all threads"),
+});
+
+const NewThread = Changes.extend({
+  thread_id: ThreadId.nullish(),
+  if_exists: z.enum(["raise", "do_nothing"]).nullish(),
+  supersteps: refused("Clients cannot write a thread's history"),
+});
+
+const Search = z.object({
+  metadata: Metadata.nullish(),
+  ids: z.array(z.string()).nullish(),
+  status: z.enum(["idle", "busy", "interrupted", "error"]).nullish(),
+  sort_by: z.enum(["thread_id", "status", "created_at", "updated_at"]).nullish(),
+  sort_order: z.enum(["asc", "desc"]).nullish(),
+  limit: z.int().min(1).max(1000).default(10),
+  offset: z.int().min(0).default(0),
+  select: z.array(z.string()).nullish(),
+  values: refused("Threads are searched by `metadata`, not by their state"),
+});
+
+export const threadRoutes: Route[] = [
+  route(
+    "POST /threads",
+    { summary: "Create a thread", body: NewThread },
+    async ({ env, caller, body }) => {
+      const thread_id = body.thread_id ?? crypto.randomUUID();
+      const thread = { owner: ownerOf(caller.actor), thread_id };
+      const { row, created } = await createThread(env, thread, fieldsOf(env, body));
+      if (created) return { ...listedThread(row), values: { messages: [] }, interrupts: {} };
+      if (body.if_exists === "do_nothing") return wholeThread(env, row);
+      throw new MandateError("conflict", `You already have a thread "${thread_id}".`);
+    },
+  ),
+  route(
+    "POST /threads/search",
+    { summary: "Search the caller's threads", body: Search },
+    async ({ c, env, caller, body }) => {
+      const rows = await searchThreads(env, ownerOf(caller.actor), {
+        ...body,
+        sort_by: body.sort_by === "thread_id" ? "id" : (body.sort_by ?? "created_at"),
+        sort_order: body.sort_order ?? "desc",
+      });
+      return slowJsonResponse(() => threadList(env, rows, body.select), deliveryTo(c));
+    },
+  ),
+  route("GET /threads/{thread_id}", { summary: "Read a thread" }, async ({ env, caller, params }) =>
+    wholeThread(env, (await ownThread(env, caller, params.thread_id)).row),
+  ),
+  route(
+    "PATCH /threads/{thread_id}",
+    { summary: "Change a thread's metadata or resources", body: Changes },
+    async ({ env, caller, params, body }) => {
+      const { thread, row } = await ownThread(env, caller, params.thread_id);
+      checkMetadata({ ...JSON.parse(row.metadata), ...body.metadata }, limitsOf(env));
+      return wholeThread(env, await updateThread(env, thread, fieldsOf(env, body)));
+    },
+  ),
+  route(
+    "DELETE /threads/{thread_id}",
+    { summary: "Stop a thread's runs and jobs, and delete all that it holds", status: 204 },
+    async ({ env, caller, params }) =>
+      deleteThread(env, (await ownThread(env, caller, params.thread_id)).thread),
+  ),
+];
+
+function fieldsOf(env: Env, { metadata, resources }: z.infer<typeof Changes>): ThreadFields {
+  const limits = limitsOf(env);
+  if (resources && resources.length > limits.resources) {
+    throw pastLimit("resources", limits.resources, "The thread names too many resources");
+  }
+  return { metadata: checkMetadata(metadata ?? {}, limits), resources: resources ?? undefined };
+}

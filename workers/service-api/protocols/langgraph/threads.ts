@@ -1,0 +1,67 @@
+import type { Snapshot } from "../../../../src/shared/runs.ts";
+import type { Env } from "../../env.ts";
+import { callRuntime } from "../../threads/runtime.ts";
+import type { ThreadRow, ThreadStatus } from "../../threads/thread-index.ts";
+import { wireState } from "./state.ts";
+
+/** Conversations can be large, so a search holds only this many at a time. */
+const READ_AT_ONCE = 5;
+
+/** A thread as far as the index knows it, which is a moment behind the Runtime. */
+export function listedThread(row: ThreadRow): Record<string, unknown> {
+  return {
+    thread_id: row.id,
+    status: row.status,
+    metadata: JSON.parse(row.metadata),
+    resources: JSON.parse(row.resources),
+    created_at: new Date(row.created_at).toISOString(),
+    updated_at: new Date(row.updated_at).toISOString(),
+  };
+}
+
+/** A thread with its conversation, and its status as of now. */
+export async function wholeThread(env: Env, row: ThreadRow): Promise<Record<string, unknown>> {
+  const thread = { owner: row.owner, thread_id: row.id };
+  const snapshot = await callRuntime(() => env.RUNTIME.snapshot(thread, {}));
+  const { values, tasks } = wireState({ thread_id: row.id, path: [] }, snapshot);
+  return {
+    ...listedThread(row),
+    status: await statusOf(env, row, snapshot),
+    values,
+    interrupts: Object.fromEntries(tasks.map(({ id, interrupts }) => [id, interrupts])),
+  };
+}
+
+/** The threads as the pieces of one JSON array. Without `select`, each has all of its fields. */
+export async function* threadList(
+  env: Env,
+  rows: ThreadRow[],
+  select: string[] | null | undefined,
+): AsyncGenerator<string> {
+  const whole = !select || select.includes("values") || select.includes("interrupts");
+  const textOf = async (row: ThreadRow): Promise<string> => {
+    const fields = Object.entries(whole ? await wholeThread(env, row) : listedThread(row));
+    return JSON.stringify(
+      Object.fromEntries(fields.filter(([key]) => select?.includes(key) ?? true)),
+    );
+  };
+  yield "[";
+  for (let start = 0; start < rows.length; start += READ_AT_ONCE) {
+    const texts = await Promise.all(rows.slice(start, start + READ_AT_ONCE).map(textOf));
+    yield (start > 0 ? "," : "") + texts.join();
+  }
+  yield "]";
+}
+
+async function statusOf(
+  env: Env,
+  row: ThreadRow,
+  snapshot: Snapshot | null,
+): Promise<ThreadStatus> {
+  if (snapshot?.busy) return "busy";
+  if (snapshot?.questions.length) return "interrupted";
+  if (row.status !== "busy") return row.status === "error" ? "error" : "idle";
+  const thread = { owner: row.owner, thread_id: row.id };
+  const [last] = await callRuntime(() => env.RUNTIME.runs(thread, { limit: 1, offset: 0 }));
+  return last?.status === "error" || last?.status === "timeout" ? "error" : "idle";
+}

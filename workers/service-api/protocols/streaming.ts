@@ -1,0 +1,96 @@
+import { logFault } from "../../../src/shared/log.ts";
+
+export interface Frame {
+  id?: string;
+  event?: string;
+  data: unknown;
+}
+
+/** Makes a response's pieces. It must return soon after `signal` aborts. */
+export type Source<T> = (signal: AbortSignal) => AsyncIterable<T>;
+
+export interface Delivery {
+  /** Aborts when the client has gone. */
+  signal: AbortSignal;
+  heartbeat_seconds: number;
+  /** When the response ends at the latest: the expiry of the caller's token. */
+  until?: number | null;
+  headers?: Record<string, string>;
+  /** Called once, if the client leaves before the response has ended. */
+  onDisconnect?: () => void;
+}
+
+/** A longer delay overflows `setTimeout`, which then fires at once. */
+const LONGEST_DELAY_MS = 2 ** 31 - 1;
+
+/** Server-sent events. If the source fails the stream just ends, so the client resumes it. */
+export function sseResponse(frames: Source<Frame>, delivery: Delivery): Response {
+  async function* text(signal: AbortSignal): AsyncGenerator<string> {
+    for await (const { id, event, data } of frames(signal)) {
+      const head = (event ? `event: ${event}\n` : "") + (id ? `id: ${id}\n` : "");
+      yield `${head}data: ${JSON.stringify(data)}\n\n`;
+    }
+  }
+  return respond(text, "text/event-stream", ": heartbeat\n\n", delivery);
+}
+
+/** One JSON value that takes long to make. Blank lines keep the connection open meanwhile. */
+export function slowJsonResponse(text: Source<string>, delivery: Delivery): Response {
+  return respond(text, "application/json", "\n", delivery);
+}
+
+/** Takes a piece from the source only when the client has taken the last one. */
+function respond(
+  source: Source<string>,
+  type: string,
+  heartbeat: string,
+  { signal, heartbeat_seconds, until, headers, onDisconnect }: Delivery,
+): Response {
+  const ending = new AbortController();
+  const pieces = source(ending.signal)[Symbol.asyncIterator]();
+  const encoder = new TextEncoder();
+  let beating: ReturnType<typeof setInterval>;
+  let expiry: ReturnType<typeof setTimeout> | undefined;
+
+  /** Whether it was this call that ended the response. */
+  function end(): boolean {
+    if (ending.signal.aborted) return false;
+    ending.abort();
+    clearInterval(beating);
+    clearTimeout(expiry);
+    void pieces.return?.();
+    return true;
+  }
+
+  function disconnect(): void {
+    if (end()) onDisconnect?.();
+  }
+
+  const body = new ReadableStream<Uint8Array>({
+    start(stream) {
+      beating = setInterval(() => {
+        if (stream.desiredSize === 1) stream.enqueue(encoder.encode(heartbeat));
+      }, heartbeat_seconds * 1000);
+      const left = Math.min((until ?? Infinity) - Date.now(), LONGEST_DELAY_MS);
+      expiry = setTimeout(() => end() && stream.close(), left);
+      if (signal.aborted) disconnect();
+      signal.addEventListener("abort", disconnect);
+    },
+    async pull(stream) {
+      const piece = await pieces.next().catch((error) => logFault("stream.failed", error));
+      if (ending.signal.aborted) return;
+      if (piece && !piece.done) stream.enqueue(encoder.encode(piece.value));
+      else if (end()) stream.close();
+    },
+    cancel: disconnect,
+  });
+  return new Response(body, {
+    headers: {
+      "content-type": `${type}; charset=utf-8`,
+      // A proxy that compresses holds pieces back until it has enough of them.
+      "cache-control": "no-store, no-transform",
+      "content-encoding": "identity",
+      ...headers,
+    },
+  });
+}

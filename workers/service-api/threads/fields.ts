@@ -1,0 +1,19 @@
+import { z } from "zod";
+import { type Limits, pastLimit } from "../../../src/shared/limits.ts";
+
+/** Safe in a URL as it is. It has no "/", which marks the hidden threads of jobs. */
+export const ThreadId = z
+  .string()
+  .regex(/^[\w-][\w.:@-]{0,127}$/, "Use 1 to 128 letters, digits and _ - . : @ as a thread id");
+
+/** A UUID is the same in either case, so one spelling stands for both. */
+export const RunId = z.uuid().toLowerCase();
+
+/** The client's own notes on a thread or a run. Nothing is ever decided by them. */
+export const Metadata = z.record(z.string(), z.unknown());
+export type Metadata = z.infer<typeof Metadata>;
+
+export function checkMetadata(metadata: Metadata, { metadata_bytes }: Limits): Metadata {
+  if (Buffer.byteLength(JSON.stringify(metadata)) <= metadata_bytes) return metadata;
+  throw pastLimit("metadata_bytes", metadata_bytes, "The metadata is too large", "too_large");
+}
