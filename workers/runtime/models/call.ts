@@ -40,10 +40,12 @@ async function tryOnce(
   request: ModelRequest,
   options: CallOptions,
 ): Promise<ModelReply> {
+  const stream =
+    model.api === "chat" ? streamChat : (await import("./responses.ts")).streamResponses;
   const draft = new Draft(model, options);
   const connection = new Connection(model, draft, options);
   try {
-    await streamChat(model, request, connection, draft);
+    await stream(model, request, connection, draft);
   } catch (error) {
     const cause: unknown = connection.signal.aborted ? connection.signal.reason : error;
     // A line lost after the finish reason costs only the usage, which is not worth a second reply.

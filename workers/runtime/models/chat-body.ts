@@ -8,7 +8,7 @@ type Json = Record<string, unknown>;
 /** A chat-completions request with no field it can do without: some providers refuse unknown ones. */
 export function chatBody(model: ModelRecord, request: ModelRequest): Json {
   const { system, messages, tools, output_schema: schema } = request;
-  const body = {
+  return {
     stream_options: { include_usage: true },
     response_format: schema && { type: "json_schema", json_schema: { name: "answer", schema } },
     ...model.params,
@@ -28,7 +28,6 @@ export function chatBody(model: ModelRecord, request: ModelRequest): Json {
             function: { name, description, parameters },
           })),
   };
-  return Object.fromEntries(Object.entries(body).filter(([, value]) => value !== null));
 }
 
 function chatMessage(message: Message): Json {

@@ -1,12 +1,10 @@
 import type { AiMessage } from "../../../src/shared/messages.ts";
 import { RequestFailure } from "../outbound/fetch.ts";
+import { countOf, listOf, type Nullable, textOf } from "./answer.ts";
 import { type CallDelta, callFolder } from "./chat-calls.ts";
 import type { Draft } from "./draft.ts";
 import { reportedFailure } from "./failures.ts";
 
-type Nullable<T> = { [K in keyof T]?: T[K] | null };
-
-/** Chunks are too many to validate one by one, so each field is checked where it is read. */
 export type Chunk = Nullable<{
   choices: Nullable<{ delta: Delta; message: Delta; finish_reason: string; error: unknown }>[];
   usage: Nullable<{ prompt_tokens: number; completion_tokens: number; total_tokens: number }>;
@@ -23,7 +21,6 @@ type Delta = Nullable<{
   extra_content: unknown;
 }>;
 
-type Part = Nullable<{ type: string; text: unknown; thinking: unknown }>;
 type Detail = { type?: string; index?: number; text?: string; summary?: string };
 
 /** Gives a function that adds a chunk, or a whole completion, to `draft`. */
@@ -53,19 +50,9 @@ export function chunkFolder(draft: Draft): (chunk: Chunk) => void {
   };
 }
 
-/** Content is a string or an array of parts. */
-function textOf(content: unknown): string {
-  if (typeof content === "string") return content;
-  return Array.isArray(content) ? content.map((part?: Part) => textOf(part?.text)).join("") : "";
-}
-
 function thinkingOf(content: unknown): string {
   if (!Array.isArray(content)) return "";
-  return content.map((part?: Part) => textOf(part?.thinking)).join("");
-}
-
-function listOf<T>(list: T[] | null | undefined): T[] {
-  return Array.isArray(list) ? list.filter(Boolean) : [];
+  return content.map((part) => textOf(part?.thinking)).join("");
 }
 
 function foldEcho(draft: Draft, delta: Delta): void {
@@ -100,10 +87,6 @@ function foldUsage(draft: Draft, usage: NonNullable<Chunk["usage"]>): void {
   const rest = countOf(usage.total_tokens) - input_tokens;
   const output_tokens = Math.max(countOf(usage.completion_tokens), rest);
   if (input_tokens + output_tokens > 0) draft.usage = { input_tokens, output_tokens };
-}
-
-function countOf(value: unknown): number {
-  return Number.isSafeInteger(value) ? Math.max(Number(value), 0) : 0;
 }
 
 function finishOf(reason: string): AiMessage["finish"] {

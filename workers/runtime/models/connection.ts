@@ -8,6 +8,12 @@ import type { CallOptions } from "./request.ts";
 const ESCAPE_FACTOR = 3;
 const FRAMING_BYTES = 256 * 1024;
 
+/** A field of the request that is left out when the provider refuses it in these words. */
+interface Dispensable {
+  field: string;
+  refusal: RegExp;
+}
+
 /** One try's line to a provider. It hangs up on silence, and on bytes that add nothing to `draft`. */
 export class Connection {
   readonly signal: AbortSignal;
@@ -26,14 +32,34 @@ export class Connection {
     this.#watchSilence();
   }
 
-  /** Posts JSON to `path` under the model's base URL, and gives the body of a 2xx answer. */
-  async post(path: string, body: string): Promise<AsyncGenerator<Uint8Array>> {
+  /** Posts `body`, less its null fields, to `path` under the base URL, and gives a 2xx answer. */
+  async post(
+    path: string,
+    body: Record<string, unknown>,
+    { field, refusal }: Dispensable,
+  ): Promise<AsyncGenerator<Uint8Array>> {
+    try {
+      return await this.#send(path, body);
+    } catch (error) {
+      if (!(error instanceof RequestFailure && refusal.test(error.message))) throw error;
+      return this.#send(path, { ...body, [field]: null });
+    }
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#hangUp.abort();
+  }
+
+  async #send(path: string, fields: Record<string, unknown>): Promise<AsyncGenerator<Uint8Array>> {
     const { secret, allowLoopback } = this.#options;
     const url = new URL(this.#model.base_url);
     url.pathname = url.pathname.replace(/(\/chat\/completions|\/responses)?\/*$/, path);
     const headers = new Headers(this.#model.headers);
     headers.set("content-type", "application/json");
     if (secret) headers.set("authorization", bearer(secret));
+    const given = Object.entries(fields).filter(([, value]) => value !== null);
+    const body = JSON.stringify(Object.fromEntries(given));
     const init = { method: "POST", headers, body, signal: this.signal };
     const response = await guardedFetch(url, init, allowLoopback);
     this.#heardAt = Date.now();
@@ -42,11 +68,6 @@ export class Connection {
       throw new RequestFailure("answered with a web page: check its base_url");
     }
     return this.#meter(response);
-  }
-
-  close(): void {
-    clearTimeout(this.#timer);
-    this.#hangUp.abort();
   }
 
   async *#meter(response: Response): AsyncGenerator<Uint8Array> {

@@ -1,0 +1,56 @@
+import { AIMessage, type BaseMessage, HumanMessage, ToolMessage } from "@langchain/core/messages";
+import { convertMessagesToResponsesInput } from "@langchain/openai";
+import type { Message } from "../../../src/shared/messages.ts";
+import type { ModelRecord } from "../../../src/shared/records/model.ts";
+import { historyFor } from "./history.ts";
+import type { ModelRequest } from "./request.ts";
+
+/** A Responses request that leaves nothing with the provider: each one carries the whole history. */
+export function responsesBody(model: ModelRecord, request: ModelRequest): Record<string, unknown> {
+  const { system, messages, tools, output_schema: schema } = request;
+  const { params } = model;
+  // Strict mode, the default here, refuses most schemas. Arguments are validated on our side.
+  const format = { type: "json_schema", name: "answer", schema, strict: false };
+  return {
+    include: ["reasoning.encrypted_content"],
+    ...params,
+    ...(schema && { text: { format, ...Object(params.text) } }),
+    ...(tools.length === 0 && { tool_choice: null, parallel_tool_calls: null }),
+    model: model.model,
+    stream: true,
+    store: false,
+    instructions: system.toWellFormed() || null,
+    input: historyFor(model, messages).flatMap((message) => [
+      ...(message.role === "ai" ? [message.echo?.reasoning_items ?? []].flat() : []),
+      ...convertMessagesToResponsesInput({
+        messages: [langChainMessage(message)],
+        zdrEnabled: true,
+        model: model.model,
+      }),
+    ]),
+    tools:
+      tools.length === 0
+        ? null
+        : tools.map(({ name, description, parameters }) => ({
+            type: "function",
+            name,
+            description,
+            parameters,
+            strict: false,
+          })),
+  };
+}
+
+function langChainMessage(message: Message): BaseMessage {
+  const { content } = message;
+  if (message.role === "tool") return new ToolMessage({ content, tool_call_id: message.call_id });
+  const text = content ? [{ type: "text", text: content }] : [];
+  if (message.role === "human") {
+    const images = (message.images ?? []).map((url) => ({ type: "image_url", image_url: url }));
+    return new HumanMessage({ content: images.length > 0 ? [...text, ...images] : content });
+  }
+  return new AIMessage({
+    content: text.map((part) => ({ ...part, phase: message.echo?.phase })),
+    tool_calls: message.calls.map(({ id, name, args }) => ({ id, name, args })),
+  });
+}
