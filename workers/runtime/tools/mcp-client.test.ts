@@ -1,0 +1,193 @@
+import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { Limits } from "../../../src/shared/limits.ts";
+import { McpToolRecord } from "../../../src/shared/records/tool.ts";
+import { type Handler, startLoopback } from "../../../test/support/loopback.ts";
+import { startEverything } from "../../../test/support/mcp.ts";
+import { endless, events, openStream, SECRET, status } from "../../../test/support/model-call.ts";
+import { connectMcp } from "./mcp-client.ts";
+
+const NEVER = new AbortController().signal;
+const hang: Handler = () => new Promise(() => {});
+
+async function connect(url: string, { only, limits = {}, ...options }: any = {}) {
+  const tool = McpToolRecord.parse({ kind: "tool", name: "docs", type: "mcp", url, only });
+  const session = await connectMcp(tool, {
+    headers: async () => ({ "X-Api-Key": SECRET }),
+    secret: SECRET,
+    signal: NEVER,
+    limits: Limits.parse(limits),
+    allowLoopback: true,
+    ...options,
+  });
+  onTestFinished(session.close);
+  return session;
+}
+
+async function serve(handler: Handler) {
+  const server = await startLoopback(handler);
+  onTestFinished(server.close);
+  return server;
+}
+
+const answer =
+  (result: object): Handler =>
+  ({ body }) => ({ jsonrpc: "2.0", id: body.id, result });
+
+/** A server with `write` on one page and `read` on the next, whose calls go to `onCall`. */
+const scripted = (onCall: Handler) =>
+  serve((request, response) => {
+    const { method, params } = request.body ?? {};
+    const inputSchema = { type: "object" };
+    const pages = [
+      { tools: [{ name: "write", inputSchema }], nextCursor: "1" },
+      { tools: [{ name: "read", inputSchema, annotations: { readOnlyHint: true } }] },
+    ];
+    const serverInfo = { name: "scripted", version: "1" };
+    const handlers: Record<string, Handler> = {
+      "server/discover": status(400),
+      initialize: answer({
+        protocolVersion: "2025-11-25",
+        capabilities: { tools: {} },
+        serverInfo,
+      }),
+      "tools/list": answer(pages[params?.cursor ?? 0]!),
+      "tools/call": onCall,
+    };
+    return (handlers[method] ?? status(202))(request, response);
+  });
+
+const sent = ({ requests }, method: string) =>
+  requests.filter(({ body }) => body?.method === method);
+
+describe("with the reference server", () => {
+  let everything: Awaited<ReturnType<typeof startEverything>>;
+  beforeAll(async () => {
+    everything = await startEverything();
+  });
+  afterAll(() => everything.close());
+
+  test("tools are listed and called, several at once", async () => {
+    const session = await connect(everything.url);
+    expect(everything.url).toMatch(/^http:\/\/127\.0\.0\.1:/);
+    expect(session.tools.find(({ name }) => name === "get-sum")).toMatchObject({
+      parameters: { required: ["a", "b"] },
+    });
+    const results = await Promise.all([
+      session.call("get-sum", { a: 2, b: 3 }, NEVER),
+      session.call("echo", { message: SECRET }, NEVER),
+      session.call("get-tiny-image", {}, NEVER),
+      session.call("get-sum", { a: "two" }, NEVER),
+    ]);
+    expect(results).toEqual([
+      { status: "success", content: expect.stringContaining("5") },
+      { status: "success", content: "Echo: [secret]" },
+      { status: "success", content: expect.stringContaining("(image/png, which is not text)") },
+      { status: "error", content: expect.stringContaining("expected number") },
+    ]);
+  });
+
+  test("`only` hides the other tools, and refuses a call to one", async () => {
+    const session = await connect(everything.url, { only: ["echo"] });
+    expect(session.tools.map(({ name }) => name)).toEqual(["echo"]);
+    expect(await session.call("get-sum", { a: 2, b: 3 }, NEVER)).toEqual({
+      status: "error",
+      content: 'The MCP server "docs" has no tool "get-sum".',
+    });
+  });
+
+  test("one call past a limit leaves its neighbour whole", async () => {
+    const session = await connect(everything.url, { limits: { tool_response_bytes: 50_000 } });
+    const [large, small] = await Promise.all(
+      ["x".repeat(60_000), "hi"].map((message) => session.call("echo", { message }, NEVER)),
+    );
+    expect(large!.content).toContain("tool_response_bytes");
+    expect(small).toEqual({ status: "success", content: "Echo: hi" });
+  });
+});
+
+test("a server of the newest protocol is understood", async () => {
+  const handler = createMcpHandler(() => {
+    const server = new McpServer({ name: "new", version: "1" });
+    server.registerTool("count", {}, () => ({ content: [], structuredContent: { n: 1 } }));
+    return server;
+  });
+  const server = await serve(async ({ method, headers, raw }, response) => {
+    const reply = await handler.fetch(
+      new Request(server.url, { method, headers: headers as any, body: raw }),
+    );
+    response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
+  });
+  const session = await connect(server.url);
+  expect(await session.call("count", {}, NEVER)).toEqual({ status: "success", content: '{"n":1}' });
+  expect(sent(server, "initialize")).toEqual([]);
+});
+
+test("every page is listed, every request has its headers, and no stream is left open", async () => {
+  const server = await scripted(hang);
+  const { tools } = await connect(server.url);
+  expect(tools).toMatchObject([
+    { name: "write", idempotent: false },
+    { name: "read", idempotent: true },
+  ]);
+  for (const request of server.requests) {
+    expect(request).toMatchObject({ method: "POST", headers: { "x-api-key": SECRET } });
+  }
+});
+
+test.each<[string, Handler, object?]>([
+  ["could not be reached", (_request, response) => response.destroy()],
+  ["HTTP 401", status(401, `Bad key ${SECRET}`)],
+  ["redirect", status(307, {}, { location: "/elsewhere" })],
+  ["tool_seconds", hang, { limits: { tool_seconds: 0.2 } }],
+  ["tool_response_bytes", endless(": wait\n")],
+  ["URL that is refused", hang, { allowLoopback: false }],
+])("connecting fails with the cause: %s", async (cause, handler, options) => {
+  const error = await connect((await serve(handler)).url, options).catch((error) => error);
+  expect(error).toMatchObject({ code: "tool_error", message: expect.stringContaining(cause) });
+  expect(error.message).not.toContain(SECRET);
+});
+
+test.each<[string, Handler, object?]>([
+  ["HTTP 503", status(503)],
+  [
+    "broke off",
+    (_request, response) => openStream(response).write(":\n", () => response.destroy()),
+  ],
+  ["ended", events()],
+  ["tool_seconds", hang, { tool_seconds: 2 }],
+  ["tool_response_bytes", endless("x", "data: ")],
+])(
+  "after %s, a side effect is unknown and not sent again",
+  async (cause, handler, limits) => {
+    const server = await scripted(handler);
+    const { status, content } = await (await connect(server.url, { limits })).call(
+      "write",
+      {},
+      NEVER,
+    );
+    expect([status, content]).toEqual(["error", expect.stringContaining(cause)]);
+    expect(content).toContain("outcome unknown");
+    expect(sent(server, "tools/call")).toHaveLength(1);
+  },
+  20_000,
+);
+
+test("a call that only reads is tried again", async () => {
+  const answers = [status(503), answer({ content: [{ type: "text", text: "Found" }] })];
+  const session = await connect((await scripted((...args) => answers.shift()!(...args))).url);
+  expect(await session.call("read", {}, NEVER)).toEqual({ status: "success", content: "Found" });
+});
+
+test("an abort closes the request, tells the server and throws its reason", async () => {
+  const stop = new AbortController();
+  const server = await scripted((...args) => {
+    stop.abort("cancelled");
+    return hang(...args);
+  });
+  await expect((await connect(server.url)).call("write", {}, stop.signal)).rejects.toBe(
+    "cancelled",
+  );
+  await expect.poll(() => sent(server, "tools/call")[0].dropped).toBe(true);
+  await expect.poll(() => sent(server, "notifications/cancelled")).toHaveLength(1);
+});

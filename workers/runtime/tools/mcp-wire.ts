@@ -1,0 +1,131 @@
+import { AsyncLocalStorage } from "node:async_hooks";
+import type { FetchLike, Transport } from "@modelcontextprotocol/client";
+import type { Limits } from "../../../src/shared/limits.ts";
+import {
+  causeOf,
+  chunksOf,
+  guardedFetch,
+  RequestFailure,
+  statusFailure,
+} from "../outbound/fetch.ts";
+import { tooLarge, withinToolTime } from "./failures.ts";
+
+export interface McpOptions {
+  /** Asked before each request, since a token made for the actor is short-lived. */
+  headers(): Promise<Record<string, string>>;
+  /** Removed from whatever comes back. */
+  secret?: string;
+  /** Stops the connecting. Each call has a signal of its own. */
+  signal: AbortSignal;
+  limits: Limits;
+  allowLoopback: boolean;
+}
+
+/** A handshake or a call, which may take several requests. They share its time and its bytes. */
+interface Exchange {
+  signal: AbortSignal;
+  fail(reason: unknown): void;
+  bytes: number;
+  response?: Response;
+}
+
+/** The MCP client has one `fetch` for all calls, and does not say which call a request is for. */
+const current = new AsyncLocalStorage<Exchange>();
+
+/** Runs `work` within the tool limits. It throws a `RequestFailure`, or the reason of an abort. */
+export function exchange<T>(
+  limits: Limits,
+  outer: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const broken = new AbortController();
+  return withinToolTime(limits, AbortSignal.any([outer, broken.signal]), async (signal) => {
+    signal.throwIfAborted();
+    const state: Exchange = { signal, fail: (reason) => broken.abort(reason), bytes: 0 };
+    const aborted = Promise.withResolvers<never>();
+    const stop = (): void => aborted.reject(signal.reason);
+    signal.addEventListener("abort", stop);
+    try {
+      return await Promise.race([current.run(state, work, signal), aborted.promise]);
+    } catch (error) {
+      if (error instanceof RequestFailure) throw error;
+      const { response } = state;
+      const message = error instanceof Error ? error.message : String(error);
+      if (response && !response.ok) throw statusFailure(response, message);
+      throw new RequestFailure(`failed: ${message}`);
+    } finally {
+      signal.removeEventListener("abort", stop);
+    }
+  });
+}
+
+/** The `fetch` for an MCP transport. */
+export function mcpFetch({ headers, limits, allowLoopback }: McpOptions): FetchLike {
+  return async (url: string | URL, init: RequestInit = {}): Promise<Response> => {
+    const all = new Headers(init.headers);
+    // Nothing listens for a server's own messages, so the stream for them is never opened.
+    if (init.method === "GET" && !all.has("last-event-id"))
+      return new Response(null, { status: 405 });
+    // The notice that a call was cancelled outlives that call.
+    const state = current.getStore()?.signal.aborted ? undefined : current.getStore();
+    try {
+      const own = await headers().catch((error: unknown) => {
+        throw new RequestFailure(`was not called: ${causeOf(error)}`, { unsent: true });
+      });
+      for (const [name, value] of Object.entries(own)) all.set(name, value);
+      const signal = AbortSignal.any([init.signal, state?.signal].filter((one) => !!one));
+      const request = { ...init, headers: all, signal };
+      const response = await guardedFetch(new URL(url), request, allowLoopback);
+      if (state) state.response = response;
+      if (!response.body) return response;
+      return new Response(bounded(response, limits, state), response);
+    } catch (error) {
+      state?.fail(error);
+      throw error;
+    }
+  };
+}
+
+/** The client would wait out a stream that breaks, so the exchange is told directly. */
+function bounded(response: Response, limits: Limits, state: Exchange | undefined): ReadableStream {
+  const chunks = chunksOf(response);
+  const meter = state ?? { bytes: 0 };
+  return new ReadableStream({
+    async pull(controller) {
+      try {
+        const { done, value } = await chunks.next();
+        if (done) return controller.close();
+        meter.bytes += value.length;
+        if (meter.bytes > limits.tool_response_bytes) throw tooLarge(limits, response);
+        controller.enqueue(value);
+      } catch (error) {
+        state?.fail(error);
+        controller.error(error);
+        await chunks.return(undefined);
+      }
+    },
+    cancel: async () => void (await chunks.return(undefined)),
+  });
+}
+
+/** The client would also wait out a stream that ends cleanly with no answer. Call once connected. */
+export function failUnansweredRequests(transport: Transport): void {
+  const waiting = new Set<unknown>();
+  const { onmessage } = transport;
+  const send = transport.send.bind(transport);
+  transport.onmessage = (message, extra) => {
+    if (!("method" in message)) waiting.delete(message.id);
+    onmessage?.(message, extra);
+  };
+  transport.send = (message, options) => {
+    if (!("method" in message && "id" in message)) return send(message, options);
+    const state = current.getStore();
+    const { id } = message;
+    waiting.add(id);
+    function onRequestStreamEnd(): void {
+      if (!waiting.has(id)) return;
+      state?.fail(new RequestFailure("ended its stream with no answer", { transient: true }));
+    }
+    return send(message, { ...options, onRequestStreamEnd });
+  };
+}
