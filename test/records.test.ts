@@ -158,6 +158,15 @@ describe("apply", () => {
       [tool("bad", { approval: { when: "arg.amount > 1" } })],
       "approval.when: Unknown variable: arg",
     ],
+    [
+      [
+        tool("bad", {
+          parameters: { type: "object", properties: { amount: {} } },
+          approval: { when: "has(args.amuont)" },
+        }),
+      ],
+      'Unknown argument "amuont"',
+    ],
     [[tool("bad", { approval: { by: "finanse" } })], "approval.by: role:finanse does not exist"],
     [[tool("bad", { attributes: { region: 7 } })], "Declared as string, but this is int"],
     [[tool("bad", { attributes: { regoin: "eu" } })], 'Did you mean "region"?'],

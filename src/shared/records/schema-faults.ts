@@ -1,5 +1,6 @@
 import { dereference, type Schema } from "@cfworker/json-schema";
 import { z } from "zod";
+import { findCycle } from "../cycles.ts";
 import { check, type Problem } from "../problems.ts";
 import type { JsonSchema } from "./fields.ts";
 
@@ -47,19 +48,24 @@ function referenceFault(root: Schema): string | undefined {
   }
   const targetOf = (schema: Schema) => lookup[schema.__absolute_ref__ ?? ""];
   const schemas = Object.values(lookup).filter((schema) => typeof schema === "object");
-  for (const start of schemas.filter((schema) => typeof schema.$ref === "string")) {
-    if (targetOf(start) === undefined) return `$ref "${start.$ref}" names no part of this schema`;
-    // These keywords apply to the same value again, so a loop through them would never end.
-    const applied = new Set<unknown>([targetOf(start)]);
-    for (const schema of applied as Set<Schema | undefined>) {
-      if (schema === start) return `$ref "${start.$ref}" leads back to itself`;
-      if (typeof schema !== "object") continue;
-      const { allOf, anyOf, oneOf, not } = schema;
-      const branches = [allOf, anyOf, oneOf, not, schema.if, schema.then, schema.else].flat();
-      for (const next of [targetOf(schema), ...branches]) applied.add(next);
-    }
-  }
-  return undefined;
+  const loose = schemas.find((schema) => schema.$ref && targetOf(schema) === undefined);
+  if (loose) return `$ref "${loose.$ref}" names no part of this schema`;
+  // These keywords apply to the same value again, so a loop through them would never end.
+  const loop = findCycle(schemas, (schema) =>
+    [
+      targetOf(schema),
+      schema.allOf,
+      schema.anyOf,
+      schema.oneOf,
+      schema.not,
+      schema.if,
+      schema.then,
+      schema.else,
+    ]
+      .flat()
+      .filter((next): next is Schema => typeof next === "object" && next !== null),
+  );
+  return loop && `$ref "${loop.find((schema) => schema.$ref)?.$ref}" leads back to itself`;
 }
 
 function compiles(pattern: string): boolean {

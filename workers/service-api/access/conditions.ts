@@ -38,12 +38,12 @@ export function conditionsOf(dialect: Dialect, declarations: Declarations): Cond
   return conditions;
 }
 
-/** The fields of `actor` and `resource` that a valid condition reads. */
-export function fieldsIn(source: string): string[] {
+/** The fields of these variables that a valid condition reads. */
+export function fieldsIn(source: string, ...variables: string[]): string[] {
   return nodesOf(parse(source).ast).flatMap((node) => {
     if (node.op !== ".") return [];
     const [{ args: variable }, field] = node.args;
-    return variable === "actor" || variable === "resource" ? [field] : [];
+    return variables.some((name) => name === variable) ? [field] : [];
   });
 }
 

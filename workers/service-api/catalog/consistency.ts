@@ -1,21 +1,13 @@
 import type { RunMode } from "../../../src/shared/bundle.ts";
+import { findCycle } from "../../../src/shared/cycles.ts";
 import { outboundProblem } from "../../../src/shared/outbound.ts";
 import { type Problem, unknownName } from "../../../src/shared/problems.ts";
-import { ACTOR_FIELDS } from "../../../src/shared/records/access.ts";
 import { type AnyRecord, isResource } from "../../../src/shared/records/record.ts";
 import { PROMPT_VARIABLE, variablesIn } from "../../../src/shared/records/variables.ts";
-import { attributeProblems, type Declarations, declarationsOf } from "../access/attributes.ts";
-import { conditionsOf } from "../access/conditions.ts";
-import { findCycle } from "./cycles.ts";
+import { declarationsOf } from "../access/attributes.ts";
+import { declarationProblems } from "./declared.ts";
 import { type Change, type Entry, MODES } from "./entry.ts";
-import {
-  actorFieldsOf,
-  conditionOf,
-  labelsOf,
-  promptFields,
-  requiredRefs,
-  stateLabel,
-} from "./needs.ts";
+import { labelsOf, promptFields, requiredRefs, stateLabel } from "./needs.ts";
 import type { Surroundings } from "./surroundings.ts";
 
 type Problems = Generator<Problem>;
@@ -83,28 +75,6 @@ function* promptProblems(record: AnyRecord, passed: Set<string>): Problems {
     if (Object.hasOwn(record.state, key) || passed.has(stateLabel(record.name, key))) continue;
     const unknown = unknownName("state key", key, Object.keys(record.state));
     yield { path: "prompt", message: `${unknown} Declare it in \`state\`` };
-  }
-}
-
-/** Both versions count, since a changed declaration takes effect in both modes at once. */
-function* declarationProblems(
-  { live, draft, attributes }: Entry,
-  declarations: Declarations,
-): Problems {
-  yield* attributeProblems(attributes, "resource", declarations);
-  const actorFields = [...ACTOR_FIELDS, ...declarations.actor.keys()];
-  for (const { definition } of new Set([live ?? draft, draft])) {
-    const condition = conditionOf(definition);
-    const message =
-      condition && conditionsOf(condition.dialect, declarations).problem(condition.source);
-    if (message) yield { path: condition.path, message };
-    for (const { path, field } of actorFieldsOf(definition)) {
-      if (actorFields.includes(field)) continue;
-      const unknown = unknownName("field of actor", field, actorFields);
-      yield { path, message: `${unknown} An attribute record declares a new one` };
-    }
-    const wanted = definition.kind === "agent" ? definition.discover?.attributes : undefined;
-    yield* attributeProblems(wanted ?? {}, "resource", declarations, "discover.attributes");
   }
 }
 

@@ -19,7 +19,7 @@ export function targetsOf(record: AnyRecord, attributes: Attributes): string[] {
   const wanted = record.kind === "agent" ? record.discover?.attributes : undefined;
   const fields = [
     ...Object.keys({ ...attributes, ...wanted }),
-    ...(condition ? fieldsIn(condition.source) : []),
+    ...(condition ? fieldsIn(condition.source, "actor", "resource") : []),
     ...actorFieldsOf(record).map(({ field }) => field),
   ];
   const secret = isResource(record) && secretOf(record);

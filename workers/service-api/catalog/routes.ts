@@ -5,9 +5,10 @@ import { Name } from "../../../src/shared/records/fields.ts";
 import { RECORD_KINDS, recordRef } from "../../../src/shared/records/record.ts";
 import { all, db } from "../db/batch.ts";
 import { type ApiContext, type Route, route } from "../http/route.ts";
-import { OUTCOMES, type StoredEntry, type Version } from "./entry.ts";
+import { OUTCOMES } from "./entry.ts";
 import { listEntries, readEntry, readVersion } from "./read.ts";
 import { deleteRecord, type Saved, saveRecords } from "./save.ts";
+import { etagOf, Shown, shown } from "./shown.ts";
 
 const Kind = z.object({ kind: z.enum(RECORD_KINDS) });
 const params = Kind.extend({ name: Name });
@@ -15,17 +16,6 @@ const VersionNumber = z.coerce.number().int().positive();
 const PageSize = z.coerce.number().int().min(1).max(500).default(100);
 
 const Fields = z.looseObject({}).meta({ description: "A record: see docs/records.md." });
-
-const Shown = z.looseObject({
-  ...params.shape,
-  meta: z.object({
-    version: z.int(),
-    published_version: z.int().nullable(),
-    draft_version: z.int().nullable(),
-    etag: z.string(),
-    updated_at: z.iso.datetime(),
-  }),
-});
 
 const Applied = z.object({
   dry_run: z.boolean(),
@@ -165,28 +155,8 @@ function modeOf(draft: boolean): RunMode {
   return draft ? "draft" : "live";
 }
 
-function etagOf({ revision }: StoredEntry): string {
-  return `"${revision}"`;
-}
-
 function answerSave(c: ApiContext, changes: Saved[]): z.infer<typeof Shown> {
   const [{ after, saved }] = changes as [Saved];
   c.header("ETag", etagOf(after));
   return shown(after, saved);
-}
-
-/** A record that was never published is shown as its draft. */
-function shown(
-  entry: StoredEntry,
-  { version, definition }: Version = entry.draft,
-): z.infer<typeof Shown> {
-  const { live, draft, attributes, updated_at } = entry;
-  const meta = {
-    version,
-    published_version: live?.version ?? null,
-    draft_version: draft.version === live?.version ? null : draft.version,
-    etag: etagOf(entry),
-    updated_at: new Date(updated_at).toISOString(),
-  };
-  return { ...definition, ...(Object.keys(attributes).length > 0 && { attributes }), meta };
 }

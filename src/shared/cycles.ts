@@ -1,13 +1,13 @@
 /** A cycle that can be reached from `starts`, with its first node again at its end. */
-export function findCycle(
-  starts: Iterable<string>,
-  next: (node: string) => string[],
-): string[] | undefined {
+export function findCycle<T extends string | object>(
+  starts: Iterable<T>,
+  next: (node: T) => T[],
+): T[] | undefined {
   // The stack is explicit, since a chain can be longer than the call stack is deep.
   const pending = [[...starts].reverse()];
-  const path: string[] = [];
-  const entered = new Set<string>();
-  const cleared = new Set<string | undefined>();
+  const path: T[] = [];
+  const entered = new Set<T>();
+  const cleared = new Set<T | undefined>();
   while (pending.length > 0) {
     const node = pending.at(-1)?.pop();
     if (node === undefined) {
