@@ -58,6 +58,11 @@ export class MandateError extends Error {
   }
 }
 
+/** Whether the same request may well succeed in a moment. */
+export function isPassing({ code }: ErrorBody): boolean {
+  return ERROR_STATUS[code] === 503;
+}
+
 /**
  * RPC drops an error's class, so a refusal crosses it as a value.
  * Whatever an RPC call throws is then a failure of the platform, which may be worth a retry.

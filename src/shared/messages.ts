@@ -14,6 +14,8 @@ export interface HumanMessage {
   content: string;
   /** Images as `data:` URLs. */
   images?: string[];
+  /** Artifacts handed to a subagent. Their bodies join the message in requests only. */
+  artifact_ids?: string[];
   /** State keys written with this message. */
   state?: State;
 }
@@ -72,6 +74,10 @@ export interface ToolMessage {
   artifacts?: PlacedArtifact[];
   /** The R2 key of the original result. Reads for a client put the original back and drop this. */
   moved?: string;
+  /** The content is already within what a model may be shown at once. */
+  paged?: boolean;
+  /** For the trace: why markup in the result was left as it is. */
+  note?: string;
   /** State keys written back by a subagent. */
   state?: State;
 }

@@ -22,6 +22,17 @@ export async function withRetries<T>(service: string, call: () => Promise<T>): P
   }
 }
 
+/** The result of `work`, or of `late` when that takes longer than `ms`. The work is not stopped. */
+export async function within<T>(ms: number, work: Promise<T>, late: () => T): Promise<T> {
+  const { promise: timeUp, resolve } = Promise.withResolvers<void>();
+  const timer = setTimeout(resolve, ms);
+  try {
+    return await Promise.race([work, timeUp.then(late)]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
 /** Cloudflare asks that an overloaded object not be called again. */
 function isOverloaded(error: unknown): boolean {
   return error instanceof Error && "overloaded" in error && error.overloaded === true;

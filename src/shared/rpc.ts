@@ -5,6 +5,7 @@ import type { Limits } from "./limits.ts";
 import type { Artifact, HumanMessage, Message } from "./messages.ts";
 import type { Plan } from "./plan.ts";
 import type { Answer, Question } from "./questions.ts";
+import type { AgentRecord, SubagentLink } from "./records/agent.ts";
 import type {
   EndStatus,
   Job,
@@ -33,8 +34,16 @@ export type RunInput =
   | { type: "regenerate"; checkpoint_id?: string }
   /** Answers by question id. The dispatch carries the paused turn's plan. */
   | { type: "resume"; answers: Record<string, Answer> }
-  /** The first run of a job, in a thread of its own. Only the Runtime makes these. */
-  | { type: "job"; parent_thread_id: string; messages: Message[] };
+  | JobInput;
+
+/** The first run of a job, in a thread of its own. Only the Runtime makes these. */
+export interface JobInput {
+  type: "job";
+  parent_thread_id: string;
+  messages: Message[];
+  /** How the answer goes back: the link's `output`, and the state keys that the parent declares. */
+  handback: { output: SubagentLink["output"]; state: AgentRecord["state"] };
+}
 
 /** What a decision is about. */
 export interface RunScope {
@@ -95,7 +104,7 @@ export interface RuntimeApi {
   history(thread: ThreadRef, page: { limit: number; before?: string }): Promise<Snapshot[]>;
   artifacts(thread: ThreadRef): Promise<Artifact[]>;
   artifact(thread: ThreadRef, id: string): Promise<(Artifact & { body: string }) | null>;
-  trace(thread: ThreadRef, runId: string): Promise<RunTrace | null>;
+  runTrace(thread: ThreadRef, runId: string): Promise<RunTrace | null>;
   jobs(thread: ThreadRef): Promise<Job[]>;
   cancelJob(thread: ThreadRef, jobId: string): Promise<Job | null>;
   /** Stops the thread's runs and jobs, and removes all that the Runtime stores of them. */
@@ -141,7 +150,7 @@ export interface AuthorityApi {
   renew(renewal: Renewal): Promise<Outcome<{ revision: number } | "stale">>;
   report(reports: Report[]): Promise<void>;
   /** Decides over a job's plan and dispatches its first run. Safe to repeat. */
-  startJob(job: RunScope & { input: Extract<RunInput, { type: "job" }> }): Promise<Outcome<void>>;
+  startJob(job: RunScope & { input: JobInput }): Promise<Outcome<void>>;
   /** Continues a paused turn, under a new decision, with these questions answered as expired. */
   expire(thread: ThreadRef, questionIds: string[]): Promise<Outcome<void>>;
   /** An approval's `when`. True unless the condition is exactly false. */

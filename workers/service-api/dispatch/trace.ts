@@ -23,7 +23,7 @@ export async function readTrace(env: Env, caller: Caller, run_id: string): Promi
   const { owner, thread_id, outcome } = main;
   const trace =
     thread_id && (outcome === "accepted" || outcome === "dispatched")
-      ? await callRuntime(() => env.RUNTIME.trace({ owner, thread_id }, run_id))
+      ? await callRuntime(() => env.RUNTIME.runTrace({ owner, thread_id }, run_id))
       : null;
   const attempt = attemptView(main);
   return {

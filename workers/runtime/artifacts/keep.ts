@@ -1,0 +1,21 @@
+import { logFault } from "../../../src/shared/log.ts";
+import type { ToolMessage } from "../../../src/shared/messages.ts";
+import { bucketPrefix } from "../ids.ts";
+import type { Attempt } from "../run/attempt.ts";
+import { move } from "./moving.ts";
+
+/** A result as the thread will keep it: moved to R2 if it is large and holds artifacts. */
+export async function keep(attempt: Attempt, result: ToolMessage): Promise<ToolMessage> {
+  const { inline_result_bytes } = attempt.order.limits;
+  if (!result.artifacts || Buffer.byteLength(result.content) <= inline_result_bytes) return result;
+  attempt.signal.throwIfAborted();
+  // A new key each time, since a write whose reply was lost may land after a later one.
+  const key = bucketPrefix(attempt.thread) + crypto.randomUUID();
+  const done = move(attempt.env.ARTIFACTS, key, result);
+  attempt.uploads.push({ key, done });
+  return done.catch((error) => {
+    // The thread can hold a result of any size, so an outage of R2 need not cost the work.
+    logFault("artifact.not_moved", error, { ...attempt.fence });
+    return result;
+  });
+}

@@ -1,0 +1,46 @@
+/** A large result lives in R2, and the transcript keeps a pointer with the text around its blocks. */
+import { MandateError } from "../../../src/shared/errors.ts";
+import type { Message, Span, ToolMessage } from "../../../src/shared/messages.ts";
+import { withRetries } from "../../../src/shared/retry.ts";
+import { textAround } from "./placeholders.ts";
+
+const STORE = "The artifact store";
+const LEFT_OUT = "[Too much to read at once. Artifacts can still be fetched by id.]";
+const KEPT_CHARS = 500;
+const NOWHERE: Span = [0, 0];
+
+/** Stored as JSON, which keeps every UTF-16 unit, and so every span, as it was. */
+export async function move(
+  bucket: R2Bucket,
+  key: string,
+  result: ToolMessage,
+): Promise<ToolMessage> {
+  await withRetries(STORE, () => bucket.put(key, JSON.stringify(result.content)));
+  return { ...result, content: textAround(result).join(""), moved: key };
+}
+
+export async function restore(bucket: R2Bucket, result: ToolMessage): Promise<ToolMessage> {
+  const { moved, ...rest } = result;
+  if (!moved) return result;
+  const content = await withRetries(STORE, async () => (await bucket.get(moved))?.json<string>());
+  if (content === undefined) throw new MandateError("not_found", `${STORE} has lost ${moved}.`);
+  return { ...rest, content };
+}
+
+/** About how long a message is for a client, which gets moved results whole. */
+export function originalLength(message: Message): number {
+  if (message.role !== "tool") return JSON.stringify(message).length;
+  const blocks = message.moved ? (message.artifacts ?? []) : [];
+  return blocks.reduce((sum, { block }) => sum + block[1] - block[0], message.content.length);
+}
+
+/** A message without its bulk, for a read that has no room for it. Its artifacts keep their cards. */
+export function elide(message: Message): Message {
+  const start = message.content.slice(0, KEPT_CHARS).toWellFormed();
+  const content = message.content.length > KEPT_CHARS ? `${start}… ${LEFT_OUT}` : message.content;
+  if (message.role === "human") return { ...message, content, images: undefined };
+  if (message.role === "ai") return { ...message, content, reasoning: undefined };
+  if (!message.artifacts) return { ...message, content };
+  const artifacts = message.artifacts.map((each) => ({ ...each, block: NOWHERE, body: NOWHERE }));
+  return { ...message, content: LEFT_OUT, artifacts, moved: undefined };
+}

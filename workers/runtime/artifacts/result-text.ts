@@ -1,0 +1,59 @@
+import { codePoints, readMarkup } from "../../../src/shared/artifact-markup.ts";
+import type { Artifact, PlacedArtifact, Span, ToolMessage } from "../../../src/shared/messages.ts";
+import { mintId } from "../ids.ts";
+
+/** Each artifact costs the parent a placeholder and the thread a row, so their number is bounded. */
+const MOST_ARTIFACTS = 100;
+
+/** Puts a subagent's result together, and keeps track of the artifacts in it. */
+export class ResultText {
+  #content = "";
+  readonly #artifacts: PlacedArtifact[] = [];
+  #note: string | undefined;
+
+  get hasArtifacts(): boolean {
+    return this.#artifacts.length > 0;
+  }
+
+  /** Text that is never read for artifacts, since no subagent's model wrote it. */
+  addPlain(text: string): this {
+    this.#content += text;
+    return this;
+  }
+
+  /** Text that a subagent's model wrote. If its markup is invalid, it stays as it is. */
+  addAuthored(text: string): this {
+    const markup = readMarkup(text);
+    if (!markup.valid) {
+      this.#note = `Invalid artifact markup was passed through: ${markup.reason}`;
+    } else if (this.#artifacts.length + markup.blocks.length > MOST_ARTIFACTS) {
+      this.#note = `A text with more than ${MOST_ARTIFACTS} artifacts was passed through.`;
+    } else {
+      for (const block of markup.blocks) this.#place({ ...block, id: mintArtifactId() });
+    }
+    return this.addPlain(text);
+  }
+
+  /** A text that is one artifact from end to end. */
+  addWhole(body: string, card: Pick<Artifact, "type" | "title"> & { id?: string }): this {
+    const { id = mintArtifactId(), type, title } = card;
+    const span: Span = [0, body.length];
+    this.#place({ id, type, title, chars: codePoints(body), block: span, body: span });
+    return this.addPlain(body);
+  }
+
+  get fields(): Pick<ToolMessage, "content" | "artifacts" | "note"> {
+    const artifacts = this.hasArtifacts ? this.#artifacts : undefined;
+    return { content: this.#content, artifacts, note: this.#note };
+  }
+
+  #place(artifact: PlacedArtifact): void {
+    const shift = ([start, end]: Span): Span => [start + offset, end + offset];
+    const offset = this.#content.length;
+    this.#artifacts.push({ ...artifact, block: shift(artifact.block), body: shift(artifact.body) });
+  }
+}
+
+function mintArtifactId(): string {
+  return `art_${mintId()}`;
+}

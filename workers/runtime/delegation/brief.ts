@@ -1,0 +1,58 @@
+import { z } from "zod";
+import {
+  type HumanMessage,
+  type Message,
+  type State,
+  stateOf,
+} from "../../../src/shared/messages.ts";
+import type { SubagentLink } from "../../../src/shared/records/agent.ts";
+import { messageForModel } from "../artifacts/placeholders.ts";
+import { requireOnShelf, shelfOf } from "../artifacts/shelf.ts";
+import type { Conversation } from "../graph/conversation.ts";
+import { scrub } from "../middleware/pii.ts";
+import type { ModelRequest } from "../models/request.ts";
+import type { Invocation } from "../tools/tool.ts";
+
+export const Assignment = z.object({
+  description: z.string().min(1).describe("The whole task, with all the context that it needs."),
+  artifact_ids: z.array(z.string()).max(20).optional().describe("Artifacts to hand over whole."),
+});
+export type Assignment = z.infer<typeof Assignment>;
+
+/** All that a subagent gets from its parent: the brief, and as much context as its link allows. */
+export async function briefing(
+  parent: Conversation,
+  { input }: SubagentLink,
+  { description, artifact_ids = [] }: Assignment,
+  { call, said }: Invocation,
+): Promise<{ brief: HumanMessage; context: Message[] }> {
+  const transcript = [...parent.history, ...said.slice(0, -1)];
+  const brief: HumanMessage = { role: "human", id: `${call.id}-brief`, content: description };
+  if (input.state.length > 0) brief.state = pick(stateOf(transcript), input.state);
+  if (artifact_ids.length > 0) {
+    requireOnShelf(await shelfOf(parent, said), artifact_ids);
+    brief.artifact_ids = [...new Set(artifact_ids)];
+  }
+  return {
+    brief,
+    context: input.messages === "none" ? [] : context(parent, transcript, input.messages),
+  };
+}
+
+export function pick(state: State, keys: string[]): State {
+  return Object.fromEntries(Object.entries(state).filter(([key]) => keys.includes(key)));
+}
+
+/** The last messages as the parent's own model would read them: placeholders in, personal data out. */
+function context(parent: Conversation, transcript: Message[], count: number | "all"): Message[] {
+  const last = count === "all" ? transcript : transcript.slice(-count);
+  // A result cannot stand without its call.
+  const start = last.findIndex(({ role }) => role !== "tool");
+  const messages = (start < 0 ? [] : last.slice(start)).map((message) =>
+    message.role === "human"
+      ? { ...message, state: undefined, artifact_ids: undefined }
+      : messageForModel(message, parent.attempt.order.limits.result_chars),
+  );
+  const request: ModelRequest = { system: "", messages, tools: [] };
+  return parent.middleware("pii").reduce(scrub, request).messages;
+}

@@ -1,0 +1,23 @@
+import type { Message, ToolMessage } from "../../../src/shared/messages.ts";
+import type { JobInput } from "../../../src/shared/rpc.ts";
+import { keep } from "../artifacts/keep.ts";
+import type { Conversation } from "../graph/conversation.ts";
+import { resultId } from "../ids.ts";
+import { handback } from "./handback.ts";
+
+/** A job's result. Nobody watches its thread, so the artifacts of its subagents go along. */
+export async function jobHandback(
+  conversation: Conversation,
+  said: Message[],
+  { id, handback: terms }: { id: string; handback: JobInput["handback"] },
+): Promise<ToolMessage> {
+  const { attempt } = conversation;
+  const { text, state } = handback(conversation, said, terms);
+  await attempt.journal.stored();
+  for (const card of await attempt.ask((thread) => thread.artifacts())) {
+    const artifact = await attempt.ask((thread) => thread.artifact(card.id));
+    if (artifact) text.addPlain("\n\n").addWhole(artifact.body, card);
+  }
+  const result = { id: resultId(id), call_id: id, name: "job", state, ...text.fields };
+  return keep(attempt, { role: "tool", status: "success", ...result });
+}

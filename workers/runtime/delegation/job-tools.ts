@@ -1,0 +1,103 @@
+import { uuid5 } from "@langchain/langgraph-checkpoint";
+import { z } from "zod";
+import { MandateError, unwrap } from "../../../src/shared/errors.ts";
+import { narrow } from "../../../src/shared/plan.ts";
+import type { Job } from "../../../src/shared/runs.ts";
+import { attach } from "../artifacts/attach.ts";
+import { withPlaceholders } from "../artifacts/placeholders.ts";
+import type { Conversation } from "../graph/conversation.ts";
+import { jobThreadId } from "../ids.ts";
+import type { JobStart } from "../protocol.ts";
+import {
+  builtIn,
+  choices,
+  type Equipment,
+  type Invocation,
+  type Result,
+  success,
+} from "../tools/tool.ts";
+import { type Assignment, briefing } from "./brief.ts";
+import { choose, type Subagent } from "./subagents.ts";
+import { NamedAssignment, offering } from "./task-tools.ts";
+
+const ById = z.object({ job_id: z.string() });
+
+const startJob = builtIn(
+  "start_job",
+  "Have a subagent do a long task in the background. The user is told when it ends, so do not wait or poll for it.",
+  NamedAssignment,
+);
+const checkJob = builtIn("check_job", "Get the status of a background job.", ById);
+const getJobResult = builtIn("get_job_result", "Get the result of a job that has ended.", ById);
+const cancelJob = builtIn("cancel_job", "Stop a background job.", ById);
+
+export function jobTools(parent: Conversation, all: Subagent[]): Equipment {
+  const { attempt, agent } = parent;
+  const subagents = all.filter(({ link }) => link.run !== "sync");
+  if (subagents.length === 0) return { tools: [], instructions: [] };
+
+  /** An agent reaches only the jobs of subagents that it could have started itself. */
+  async function find(id: string): Promise<Job> {
+    const jobs = (await attempt.ask((thread) => thread.jobs())).filter((job) =>
+      subagents.some((subagent) => subagent.agent.name === job.agent),
+    );
+    const job = jobs.find((candidate) => candidate.id === id);
+    if (job) return job;
+    throw new MandateError("not_found", `There is no such job. ${choices(jobs.map((j) => j.id))}`);
+  }
+
+  const starter = startJob((args, invocation) =>
+    start(parent, choose(subagents, args.subagent_type), args, invocation),
+  );
+  const tools = [
+    offering(starter, subagents, agent.delegation),
+    checkJob(async ({ job_id }) => statusOf(await find(job_id))),
+    getJobResult(async ({ job_id }) => resultOf(parent, await find(job_id))),
+    cancelJob(async ({ job_id }) => {
+      const job = await find(job_id);
+      return statusOf((await attempt.ask((thread) => thread.cancelJob(job.id))) ?? job);
+    }),
+  ];
+  return { tools, instructions: [] };
+}
+
+async function start(
+  parent: Conversation,
+  { link, agent }: Subagent,
+  assignment: Assignment,
+  invocation: Invocation,
+): Promise<Result> {
+  const { attempt, origin, signal } = parent;
+  const { run_id, thread_id, actor, mode, plan } = attempt.order;
+  // The same call after a crash names the same job.
+  const id = uuid5(invocation.call.id, run_id);
+  const { brief, context } = await briefing(parent, link, assignment, invocation);
+  const job: JobStart = {
+    run_id: id,
+    thread_id: jobThreadId(thread_id, id),
+    actor,
+    mode,
+    plan: narrow(plan, agent.name),
+    input: {
+      type: "job",
+      parent_thread_id: thread_id,
+      messages: [...context, await attach(attempt, brief)],
+      handback: { output: link.output, state: parent.agent.state },
+    },
+  };
+  const add = () => attempt.ask((thread) => thread.addJob(attempt.fence, job, origin.path));
+  return statusOf(unwrap(await attempt.step(signal, add)));
+}
+
+/** The job's card appeared when it ended, so this result holds placeholders as plain text. */
+async function resultOf({ attempt }: Conversation, job: Job): Promise<Result> {
+  const result = await attempt.ask((thread) => thread.jobResult(job.id));
+  if (!result) return statusOf(job);
+  const ids = (result.artifacts ?? []).map(({ id }) => id);
+  attempt.journal.note({ type: "artifacts.used", ids, as: "placeholder" });
+  return { status: result.status, content: withPlaceholders(result), state: result.state };
+}
+
+function statusOf({ id, agent, status }: Job): Result {
+  return success(JSON.stringify({ job_id: id, agent, status }));
+}

@@ -1,0 +1,75 @@
+import { MandateError } from "../../../src/shared/errors.ts";
+import type { AiMessage } from "../../../src/shared/messages.ts";
+import type { ModelRecord } from "../../../src/shared/records/model.ts";
+import { mintId } from "../ids.ts";
+import { callModel } from "../models/call.ts";
+import type { ModelRequest } from "../models/request.ts";
+import { secretFor } from "../tools/credentials.ts";
+import type { Conversation } from "./conversation.ts";
+
+interface Options {
+  /** For the trace. */
+  notes: string[];
+  /** The estimated size of the request. */
+  tokens: number;
+  /** Whether the reply is streamed to the user and becomes a message. */
+  shown: boolean;
+}
+
+/** One model call, counted against every allowance above it and recorded with each of its tries. */
+export function askModel(
+  conversation: Conversation,
+  model: ModelRecord,
+  request: ModelRequest,
+  { notes, tokens, shown }: Options,
+): Promise<AiMessage> {
+  const { attempt, origin, signal } = conversation;
+  const { journal, meter } = attempt;
+  let id = "";
+  let first = true;
+
+  function begin(): void {
+    id = `msg_${mintId()}`;
+    first = true;
+    journal.note({ type: "model.started", ...origin, id, model: model.name, tokens, notes });
+  }
+
+  function onDelta(delta: { text: string; reasoning: string }): void {
+    if (!shown || signal.aborted) return;
+    journal.stream({ type: "delta", ...origin, message_id: id, ...delta, first });
+    first = false;
+  }
+
+  function onRetry(error: string): void {
+    journal.note({ type: "model.ended", id, error });
+    begin();
+  }
+
+  return attempt.step(signal, async () => {
+    checkAllowances(conversation);
+    const spending = meter.open(origin.path);
+    begin();
+    try {
+      const secret = await secretFor(attempt, model.secret, model.base_url);
+      const { limits } = attempt.order;
+      const options = { secret, signal, limits, allowLoopback: attempt.allowLoopback };
+      const reply = await callModel(model, request, { ...options, onDelta, onRetry });
+      spending.tokens = reply.usage.input_tokens + reply.usage.output_tokens;
+      if (!shown) journal.note({ type: "model.ended", id, usage: reply.usage });
+      const calls = reply.calls.map((call) => ({ ...call, id: mintId() }));
+      return { role: "ai", id, model: model.name, ...reply, calls };
+    } catch (error) {
+      const cause = error instanceof MandateError ? error.message : "The call was stopped.";
+      journal.note({ type: "model.ended", id, error: cause });
+      throw error;
+    }
+  });
+}
+
+/** A subagent that is past its own allowance fails by itself. The run's allowance ends the run. */
+function checkAllowances({ attempt, allowances }: Conversation): void {
+  for (const allowance of allowances) {
+    const overdraft = attempt.meter.overdraft(allowance);
+    if (overdraft) throw allowance.call_id ? overdraft : attempt.abort(overdraft);
+  }
+}

@@ -1,0 +1,44 @@
+import { type Message, stateOf } from "../../../src/shared/messages.ts";
+import { attach } from "../artifacts/attach.ts";
+import { messageForModel } from "../artifacts/placeholders.ts";
+import { isLastModelCall } from "../middleware/call-limit.ts";
+import { scrub } from "../middleware/pii.ts";
+import { summarize } from "../middleware/summarize.ts";
+import type { ModelRequest } from "../models/request.ts";
+import type { Equipment } from "../tools/tool.ts";
+import type { Conversation } from "./conversation.ts";
+import { systemPrompt } from "./system-prompt.ts";
+
+export interface Draft {
+  request: ModelRequest;
+  /** For the trace: how the request differs from the transcript. */
+  notes: string[];
+}
+
+const LAST_CALL = "You have no tool calls left. Answer now with what you have.";
+
+/** Makes the copy of a conversation that a provider gets. Only here do screen and model differ. */
+export async function compose(
+  conversation: Conversation,
+  equipment: Equipment,
+  said: Message[],
+): Promise<Draft> {
+  const { attempt, agent, history } = conversation;
+  const transcript = [...history, ...said];
+  const isLast = isLastModelCall(conversation.middleware("call_limit"), said);
+  const instructions = isLast ? [LAST_CALL] : equipment.instructions;
+  const messages = transcript.map((message) =>
+    attach(attempt, messageForModel(message, attempt.order.limits.result_chars)),
+  );
+  const request = conversation.middleware("pii").reduce(scrub, {
+    system: systemPrompt(conversation, stateOf(transcript), instructions),
+    messages: await Promise.all(messages),
+    tools: isLast ? [] : equipment.tools.map(({ run: _run, ...spec }) => spec),
+    output_schema: agent.output_schema,
+  } as ModelRequest);
+
+  const ids = said.flatMap((m) => (m.role === "tool" ? (m.artifacts ?? []) : [])).map((a) => a.id);
+  if (ids.length > 0) attempt.journal.note({ type: "artifacts.used", ids, as: "placeholder" });
+  const [summarizer] = conversation.middleware("summarize");
+  return summarizer ? summarize(conversation, summarizer, request) : { request, notes: [] };
+}

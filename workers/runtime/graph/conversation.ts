@@ -1,0 +1,90 @@
+import type { Origin } from "../../../src/shared/events.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+import type { HumanMessage, Message } from "../../../src/shared/messages.ts";
+import { definitionOf } from "../../../src/shared/plan.ts";
+import type { AgentRecord } from "../../../src/shared/records/agent.ts";
+import type { Middleware, MiddlewareRecord } from "../../../src/shared/records/middleware.ts";
+import type { Attempt } from "../run/attempt.ts";
+import type { Allowance } from "../run/meter.ts";
+
+interface Delegation {
+  parent: Conversation;
+  call_id: string;
+  brief: HumanMessage;
+  history: Message[];
+}
+
+/** One agent at work: the run's own for a turn, or a subagent for one call. */
+export class Conversation implements Disposable {
+  readonly attempt: Attempt;
+  readonly agent: AgentRecord;
+  readonly origin: Origin;
+  /** The agents from the run's own down to this one. */
+  readonly lineage: string[];
+  /** What the agent reads before this conversation's own messages. */
+  readonly history: Message[];
+  /** A subagent's first message. The run's own agent finds its input at the end of `history`. */
+  readonly brief: HumanMessage | undefined;
+  readonly signal: AbortSignal;
+  /** The run's first, then that of each subagent down to this one. */
+  readonly allowances: Allowance[];
+  /** What must be closed when the conversation ends. */
+  readonly resources = new DisposableStack();
+
+  static ofRun(attempt: Attempt): Conversation {
+    const { plan, limits } = attempt.order;
+    const agent = definitionOf(plan, "agent", plan.agent);
+    const least = (key: "steps" | "tokens" | "seconds") =>
+      Math.min(limits[key], agent.limits[key] ?? Infinity);
+    const capped = { steps: least("steps"), tokens: least("tokens"), seconds: least("seconds") };
+    return new Conversation(attempt, { ...agent, limits: capped });
+  }
+
+  constructor(attempt: Attempt, agent: AgentRecord, delegation?: Delegation) {
+    const { parent, call_id, brief, history = attempt.turn.history } = delegation ?? {};
+    const holder = parent ? `Agent "${agent.name}"` : "The run";
+    const timeUp = new AbortController();
+    this.attempt = attempt;
+    this.agent = agent;
+    this.origin = {
+      agent: agent.name,
+      path: parent && call_id ? [...parent.origin.path, call_id] : [],
+    };
+    this.lineage = [...(parent?.lineage ?? []), agent.name];
+    this.history = history;
+    this.brief = brief;
+    this.signal = AbortSignal.any([parent?.signal ?? attempt.signal, timeUp.signal]);
+    this.allowances = [...(parent?.allowances ?? []), { holder, call_id, ...agent.limits }];
+    // Whatever a failed conversation still has under way ends with it.
+    this.resources.defer(() => timeUp.abort(new Error("The conversation has ended.")));
+
+    const { seconds } = agent.limits;
+    if (!seconds) return;
+    const left = (parent ? Date.now() : attempt.turn.started_at) + seconds * 1000 - Date.now();
+    const error = pastLimit("seconds", seconds, `${holder} took too long`, "timeout");
+    this.resources.adopt(
+      setTimeout(() => (parent ? timeUp : attempt).abort(error), left),
+      clearTimeout,
+    );
+  }
+
+  /** The call that a subagent works for. */
+  get callId(): string | undefined {
+    return this.origin.path.at(-1);
+  }
+
+  /** Whether another agent, and not the user, reads the answer. */
+  get isSubagent(): boolean {
+    return this.callId !== undefined || this.attempt.turn.job !== undefined;
+  }
+
+  middleware<T extends MiddlewareRecord["type"]>(type: T): Middleware<T>[] {
+    return this.agent.middleware
+      .map((name) => definitionOf(this.attempt.order.plan, "middleware", name))
+      .filter((record): record is Middleware<T> => record.type === type);
+  }
+
+  [Symbol.dispose](): void {
+    this.resources.dispose();
+  }
+}

@@ -1,0 +1,64 @@
+import { Annotation, END, isInterrupted, Send, START, StateGraph } from "@langchain/langgraph/web";
+import type { AiMessage, Message } from "../../../src/shared/messages.ts";
+import { equip } from "../tools/equip.ts";
+import { act } from "./act.ts";
+import { Checkpointer } from "./checkpointer.ts";
+import type { Conversation } from "./conversation.ts";
+import { Notebook } from "./notebook.ts";
+import { Paused } from "./paused.ts";
+import { think } from "./think.ts";
+
+const State = Annotation.Root({
+  /** The ids of the conversation's messages. The `Notebook` has the rest. */
+  messages: Annotation<string[]>({ reducer: (ids, more) => [...ids, ...more], default: () => [] }),
+});
+type State = typeof State.State;
+
+/**
+ * Runs an agent to its answer, or continues it from its checkpoint, and returns all that was said.
+ * Each tool call is a task of its own, so one that pauses or crashes does not repeat the others.
+ */
+export async function converse(conversation: Conversation): Promise<Message[]> {
+  const { brief, signal } = conversation;
+  const notebook = await Notebook.open(conversation);
+  const equipment = await equip(conversation, converse);
+
+  async function model({ messages }: State): Promise<State> {
+    const reply = await think(conversation, equipment, notebook.messages(messages));
+    return { messages: [notebook.add(reply.message, ...reply.notices)] };
+  }
+
+  async function tools({ messages, index }: State & { index: number }): Promise<State> {
+    const result = await act(conversation, equipment, notebook.messages(messages), index);
+    return { messages: [notebook.add(result)] };
+  }
+
+  function route({ messages }: State): Send[] | typeof END {
+    const [{ calls }] = notebook.messages(messages.slice(-1)) as [AiMessage];
+    return calls.length > 0 ? calls.map((_, index) => new Send("tools", { messages, index })) : END;
+  }
+
+  const graph = new StateGraph(State)
+    .addNode("model", model)
+    .addNode("tools", tools)
+    .addEdge(START, "model")
+    .addConditionalEdges("model", route, ["tools", END])
+    .addEdge("tools", "model")
+    .compile({ checkpointer: new Checkpointer(notebook) });
+
+  const input = { messages: brief ? [notebook.add(brief)] : [] };
+  const output = await graph
+    .invoke(notebook.hasBegun ? null : input, {
+      configurable: { thread_id: notebook.threadId },
+      durability: "sync",
+      // The meter ends a run that goes on too long, with a better message.
+      recursionLimit: Number.MAX_SAFE_INTEGER,
+      signal,
+    })
+    .catch((error) => {
+      signal.throwIfAborted();
+      throw error instanceof AggregateError ? error.errors[0] : error;
+    });
+  if (isInterrupted(output)) throw new Paused();
+  return notebook.messages(output.messages);
+}

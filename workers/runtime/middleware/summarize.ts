@@ -1,0 +1,102 @@
+import { MandateError } from "../../../src/shared/errors.ts";
+import type { Message } from "../../../src/shared/messages.ts";
+import { definitionOf } from "../../../src/shared/plan.ts";
+import type { Middleware } from "../../../src/shared/records/middleware.ts";
+import type { ModelRecord } from "../../../src/shared/records/model.ts";
+import { slicePoints } from "../artifacts/paging.ts";
+import { renderMessages } from "../delegation/render.ts";
+import { askModel } from "../graph/ask-model.ts";
+import type { Conversation } from "../graph/conversation.ts";
+import { turnsOf } from "../graph/window.ts";
+import type { ModelRequest } from "../models/request.ts";
+import { estimateTokens, tokensOfMessage } from "../models/tokens.ts";
+import type { Summary } from "../protocol.ts";
+
+const INSTRUCTION = `Summarize this conversation for the assistant who will continue it. Keep facts, decisions, open requests, names of loaded skills, and the id and title of each artifact and job. Write only the summary.`;
+
+/**
+ * Puts a summary in place of a request's older turns. The summary is kept, and added to only when
+ * the request has grown past the trigger again. If it cannot be made, the request goes as it is.
+ */
+export async function summarize(
+  conversation: Conversation,
+  options: Middleware<"summarize">,
+  request: ModelRequest,
+): Promise<{ request: ModelRequest; notes: string[] }> {
+  const { attempt, agent, lineage } = conversation;
+  const { plan } = attempt.order;
+  const trigger =
+    options.trigger_tokens ?? definitionOf(plan, "model", agent.model).context_window / 2;
+  const model = definitionOf(plan, "model", options.model ?? agent.model);
+  const key = lineage.join("/");
+  const notes: string[] = [];
+
+  // A summary of messages that are not in this request is from another branch, or another call.
+  let summary = attempt.turn.summaries.findLast(
+    (kept) => kept.key === key && request.messages.some(({ id }) => id === kept.through),
+  );
+  if (estimateTokens(shortened(request, summary)) > trigger) {
+    const older = turnsOf(after(request.messages, summary)).slice(0, -options.keep_turns);
+    try {
+      for (const part of partsOf(older.flat(), model.context_window / 2)) {
+        summary = { key, ...(await extend(conversation, model, summary, part)) };
+        attempt.turn.summaries.push(summary);
+        attempt.journal.record({ type: "summary", summary });
+      }
+    } catch (error) {
+      conversation.signal.throwIfAborted();
+      if (!(error instanceof MandateError)) throw error;
+      notes.push(`No new summary: ${error.message}`);
+    }
+  }
+  if (summary) notes.push(`A summary stands for the messages up to ${summary.through}.`);
+  return { request: shortened(request, summary), notes };
+}
+
+function after(messages: Message[], summary: Summary | undefined): Message[] {
+  return messages.slice(messages.findIndex(({ id }) => id === summary?.through) + 1);
+}
+
+/** The summary is what users and tools said, so it has no place in the system prompt. */
+function shortened(request: ModelRequest, summary: Summary | undefined): ModelRequest {
+  if (!summary) return request;
+  const content = `A summary of the conversation so far:\n\n${summary.text}`;
+  const rest = after(request.messages, summary);
+  return { ...request, messages: [{ role: "human", id: "summary", content }, ...rest] };
+}
+
+/** Whole turns, in parts that the summarizing model can read. */
+function partsOf(messages: Message[], room: number): Message[][] {
+  const parts: Message[][] = [];
+  let used = Infinity;
+  for (const turn of turnsOf(messages)) {
+    const tokens = turn.reduce((sum, message) => sum + tokensOfMessage(message), 0);
+    if (used + tokens > room) {
+      parts.push([]);
+      used = 0;
+    }
+    parts.at(-1)?.push(...turn);
+    used += tokens;
+  }
+  return parts;
+}
+
+async function extend(
+  conversation: Conversation,
+  model: ModelRecord,
+  summary: Summary | undefined,
+  part: Message[],
+): Promise<Omit<Summary, "key">> {
+  const earlier = summary ? `Summary of what came before:\n${summary.text}\n\n` : "";
+  // One turn alone may be too long. Two characters to a token is few enough for most scripts.
+  const content = slicePoints(earlier + renderMessages(part), 0, model.context_window * 2);
+  const request: ModelRequest = {
+    system: INSTRUCTION,
+    messages: [{ role: "human", id: "transcript", content }],
+    tools: [],
+  };
+  const options = { notes: ["Writes a summary."], tokens: estimateTokens(request), shown: false };
+  const reply = await askModel(conversation, model, request, options);
+  if (!reply.content.trim()) throw new MandateError("model_error", "The summary was empty.");
+  return { through: part.at(-1)?.id ?? "", text: reply.content };
+}

@@ -1,0 +1,132 @@
+/** What the Runtime's two kinds of object say to each other. */
+import type { ActorRef } from "../../src/shared/actor.ts";
+import type { ErrorBody, Outcome } from "../../src/shared/errors.ts";
+import type { EventBody, Origin } from "../../src/shared/events.ts";
+import type { Artifact, Message, ToolMessage, Usage } from "../../src/shared/messages.ts";
+import type { Answer, Question } from "../../src/shared/questions.ts";
+import type {
+  AuthorityApi,
+  Dispatch,
+  DispatchResult,
+  JobInput,
+  Pause,
+  RuntimeApi,
+  ThreadRef,
+} from "../../src/shared/rpc.ts";
+import type { EndStatus, Job, JobStatus, Run } from "../../src/shared/runs.ts";
+
+export interface RunApi {
+  dispatch(dispatch: Dispatch): Promise<DispatchResult>;
+  /** The run has come to the front of its thread's queue. */
+  wake(): Promise<void>;
+  /** The thread has ended the run. */
+  stop(): Promise<void>;
+}
+
+/** What a thread learns of a run that has passed the gate. */
+export interface Admission
+  extends Pick<Dispatch, "run_id" | "thread_id" | "nonce" | "input" | "strategy" | "limits"> {
+  actor: ActorRef;
+  agent: string;
+}
+
+/** Only the latest attempt of the running run may write. */
+export interface Fence {
+  run_id: string;
+  attempt: number;
+}
+
+/** The turn that a run is to work on, as far as earlier runs and attempts have brought it. */
+export interface Turn {
+  started_at: number;
+  /** The transcript up to and including the turn's input. */
+  history: Message[];
+  /** What the thread's own agent has said and been told since. */
+  messages: Message[];
+  checkpoints: CheckpointEntry[];
+  /** Open calls whose request may have left. */
+  sent: string[];
+  questions: { id: string; answer: Answer | null }[];
+  /** The model calls of this run's earlier attempts. */
+  spent: { path: string[]; tokens: number }[];
+  summaries: Summary[];
+  job?: { id: string; handback: JobInput["handback"] };
+}
+
+/** A line of the checkpoint log of one conversation's graph. The thread does not read `entry`. */
+export interface CheckpointEntry {
+  thread_id: string;
+  entry: string;
+}
+
+export type Claim = Turn | "waiting" | "over";
+
+/** Stands for a conversation up to the message `through`, in requests only. */
+export interface Summary {
+  key: string;
+  through: string;
+  text: string;
+}
+
+export interface Ending {
+  /** `interrupted` without an error is a pause. */
+  status: EndStatus;
+  error?: ErrorBody;
+  /** What a job hands back. */
+  result?: ToolMessage;
+}
+
+export type JobStart = Parameters<AuthorityApi["startJob"]>[0];
+
+/** One thing that a run tells its thread. */
+export type Write =
+  | Extract<EventBody, { type: "delta" | "message" | "notice" }>
+  | ({ type: "checkpoint" } & CheckpointEntry)
+  | (Origin & { type: "model.started"; id: string; model: string; tokens: number; notes: string[] })
+  /** For a call that leaves no message: a failed one, or a summary. */
+  | { type: "model.ended"; id: string; usage?: Usage; error?: string }
+  | { type: "call.sent"; call_id: string }
+  | { type: "question"; question: Question; scope: Omit<Pause, "questions"> }
+  | { type: "artifacts.used"; ids: string[]; as: "placeholder" | "fetched" }
+  | { type: "remember"; key: string; call_id: string }
+  | { type: "summary"; summary: Summary }
+  | ({ type: "end" } & Ending);
+
+export type CommitResult = "stored" | "fenced";
+
+export interface JobNews {
+  id: string;
+  status: JobStatus;
+  result?: ToolMessage;
+}
+
+export interface IndexedArtifact extends Artifact {
+  /** Of the agent that received it. */
+  path: string[];
+}
+
+type OnThread<M> = M extends (thread: ThreadRef, ...args: infer A) => infer R
+  ? (...args: A) => R
+  : never;
+
+type ThreadMethod = Exclude<keyof RuntimeApi, "dispatch" | "fetch" | "artifacts">;
+
+/** Every method is safe to repeat. */
+export type ThreadApi = { [M in ThreadMethod]: OnThread<RuntimeApi[M]> } & {
+  /** Queues the run and, given an `attempt`, claims the thread for it in the same step. */
+  enter(admission: Admission, attempt?: number): Promise<Outcome<{ run: Run; claim: Claim }>>;
+  claim(fence: Fence): Promise<Claim>;
+  /** Stores all of the writes or none. `batch` counts up from 1 in each attempt. */
+  commit(fence: Fence, batch: number, writes: Write[]): Promise<CommitResult>;
+  /** Ends a run that cannot end itself. */
+  fail(runId: string, error: ErrorBody): Promise<void>;
+  /** The messages of the subagent behind a call. */
+  conversation(callId: string): Promise<Message[]>;
+  /** The finished conversations remembered under `key`, apart from that of `callId`. */
+  memory(key: string, callId: string): Promise<Message[]>;
+  artifacts(): Promise<IndexedArtifact[]>;
+  addJob(fence: Fence, start: JobStart, path: string[]): Promise<Outcome<Job>>;
+  jobResult(id: string): Promise<ToolMessage | undefined>;
+  updateJob(news: JobNews): Promise<void>;
+  fetch(request: Request): Promise<Response>;
+};

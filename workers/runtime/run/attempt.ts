@@ -1,0 +1,86 @@
+import pLimit, { type LimitFunction } from "p-limit";
+import { ownerOf } from "../../../src/shared/actor.ts";
+import { withRetries } from "../../../src/shared/retry.ts";
+import type { ThreadRef } from "../../../src/shared/rpc.ts";
+import { type Env, threadObject } from "../env.ts";
+import type { Fence, ThreadApi, Turn, Write } from "../protocol.ts";
+import { Journal } from "./journal.ts";
+import { Lease } from "./lease.ts";
+import { Meter } from "./meter.ts";
+import type { Order } from "./run-store.ts";
+
+/** Why an attempt can write no more. After `unreachable`, the watchdog makes another. */
+type Loss = "fenced" | "unreachable";
+
+/** One try at a run, from its claim on the thread to its end or a crash. All its agents share it. */
+export class Attempt {
+  readonly env: Env;
+  readonly order: Order;
+  readonly turn: Turn;
+  readonly fence: Fence;
+  readonly thread: ThreadRef;
+  readonly meter: Meter;
+  readonly journal = new Journal((batch, writes) => this.#commit(batch, writes));
+  /** What this attempt has sent to R2. */
+  readonly uploads: { key: string; done: Promise<unknown> }[] = [];
+  loss: Loss | undefined;
+  readonly #controller = new AbortController();
+  readonly #lease: Lease;
+  readonly #inFlight: LimitFunction;
+
+  constructor(env: Env, order: Order, attempt: number, turn: Turn) {
+    this.env = env;
+    this.order = order;
+    this.turn = turn;
+    this.fence = { run_id: order.run_id, attempt };
+    this.thread = { owner: ownerOf(order.actor), thread_id: order.thread_id };
+    this.meter = new Meter(turn.spent);
+    this.#lease = new Lease(env.AUTHORITY, order);
+    this.#inFlight = pLimit(order.limits.calls_in_flight);
+  }
+
+  get signal(): AbortSignal {
+    return this.#controller.signal;
+  }
+
+  get allowLoopback(): boolean {
+    return this.env.ALLOW_LOOPBACK === "true";
+  }
+
+  /** Ends the whole run, from any depth. An error that is only thrown becomes a tool result. */
+  abort(reason: unknown): unknown {
+    this.#controller.abort(reason);
+    return this.signal.reason;
+  }
+
+  giveUp(loss: Loss): void {
+    this.loss ??= loss;
+    this.abort(new Error(`The attempt was ${loss}.`));
+  }
+
+  /**
+   * Runs a model call or a tool call, once all that led to it is stored and the actor still may.
+   * A waiting parent is not a step, or parents could take every place and starve their subagents.
+   */
+  step<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    return this.#inFlight(async () => {
+      await this.journal.stored();
+      await this.#lease.hold(this.meter.tokens).catch((error) => this.abort(error));
+      signal.throwIfAborted();
+      return work();
+    });
+  }
+
+  ask<T>(call: (thread: ThreadApi) => Promise<T>): Promise<T> {
+    return withRetries("The thread", () => call(threadObject(this.env, this.thread)));
+  }
+
+  async #commit(batch: number, writes: Write[]): Promise<void> {
+    const result = await this.ask((thread) => thread.commit(this.fence, batch, writes)).catch(
+      () => "unreachable" as const,
+    );
+    if (result === "stored") return;
+    this.giveUp(result);
+    throw this.signal.reason;
+  }
+}

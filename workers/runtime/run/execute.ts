@@ -1,0 +1,46 @@
+import { MandateError } from "../../../src/shared/errors.ts";
+import { logFault } from "../../../src/shared/log.ts";
+import { jobHandback } from "../delegation/job-handback.ts";
+import { Conversation } from "../graph/conversation.ts";
+import { converse } from "../graph/converse.ts";
+import { Paused } from "../graph/paused.ts";
+import type { Ending } from "../protocol.ts";
+import type { Attempt } from "./attempt.ts";
+
+/** Takes an attempt to its end. `again` leaves the run to the watchdog. */
+export async function execute(attempt: Attempt): Promise<"over" | "again"> {
+  const ending = await work(attempt).catch((error) => endingFor(attempt, error));
+  attempt.abort(new Error("The run has ended."));
+  if (ending) {
+    attempt.journal.record({ type: "end", ...ending });
+    await attempt.journal.stored().catch(() => {});
+  }
+  if (attempt.loss && attempt.uploads.length > 0) await dropOrphans(attempt);
+  return attempt.loss === "unreachable" ? "again" : "over";
+}
+
+async function work(attempt: Attempt): Promise<Ending> {
+  using conversation = Conversation.ofRun(attempt);
+  const messages = await converse(conversation);
+  const { job } = attempt.turn;
+  return { status: "success", result: job && (await jobHandback(conversation, messages, job)) };
+}
+
+function endingFor(attempt: Attempt, thrown: unknown): Ending | undefined {
+  if (attempt.loss) return undefined;
+  const error = attempt.signal.aborted ? attempt.signal.reason : thrown;
+  if (error instanceof Paused) return { status: "interrupted" };
+  if (error instanceof MandateError) {
+    return { status: error.code === "timeout" ? "timeout" : "error", error: error.toJSON() };
+  }
+  logFault("run.fault", error, { ...attempt.fence });
+  const message = `The run failed inside Mandate. Its log lines carry the id ${attempt.fence.run_id}.`;
+  return { status: "error", error: { code: "internal", message } };
+}
+
+/** An upload that was under way may land after its thread was deleted. */
+async function dropOrphans(attempt: Attempt): Promise<void> {
+  await Promise.allSettled(attempt.uploads.map(({ done }) => done));
+  if (await attempt.ask((thread) => thread.run(attempt.fence.run_id))) return;
+  await attempt.env.ARTIFACTS.delete(attempt.uploads.map(({ key }) => key));
+}

@@ -1,0 +1,101 @@
+import type { Write } from "../protocol.ts";
+
+const PACE_MS = 50;
+/** Leaves an RPC message, which may hold 32 MiB, room for one more group of the largest size. */
+const BATCH_CHARS = 2_000_000;
+
+type Delta = Extract<Write, { type: "delta" }>;
+
+/**
+ * Carries a run's writes to its thread in order, one batch at a time. Whatever gathers while a
+ * batch is under way goes in the next, so a token never costs a call or a row of its own.
+ */
+export class Journal {
+  readonly #store: (batch: number, writes: Write[]) => Promise<void>;
+  /** The writes of one group are stored together or not at all. */
+  #groups: Write[][] = [];
+  /** For each message, its delta that has not left yet. */
+  readonly #deltas = new Map<string, Delta>();
+  #batches = 0;
+  #sending: Promise<void> = Promise.resolve();
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #dueAt = Infinity;
+  #hasShownText = false;
+  #hasUnsentWork = false;
+  #workStored: Promise<void> = Promise.resolve();
+
+  /** Once `store` has rejected, nothing more is sent and every wait rejects. */
+  constructor(store: (batch: number, writes: Write[]) => Promise<void>) {
+    this.#store = store;
+  }
+
+  /** For what can be made again after a crash. It leaves with the next batch. */
+  note(...group: Write[]): void {
+    this.#groups.push(group);
+    this.#sendIn(PACE_MS);
+  }
+
+  /** For finished work. It leaves at once, and `stored` waits for it. */
+  record(...group: Write[]): void {
+    this.#groups.push(group);
+    this.#hasUnsentWork = true;
+    this.#sendIn(0);
+  }
+
+  stream(delta: Delta): void {
+    const waiting = this.#deltas.get(delta.message_id);
+    if (waiting) {
+      waiting.text += delta.text;
+      waiting.reasoning += delta.reasoning;
+      return;
+    }
+    this.#deltas.set(delta.message_id, delta);
+    this.note(delta);
+    if (!this.#hasShownText) this.#sendIn(0);
+    this.#hasShownText = true;
+  }
+
+  /** Settles when all that was given to `record` is durable. */
+  stored(): Promise<void> {
+    if (this.#hasUnsentWork) this.#send();
+    return this.#workStored;
+  }
+
+  #sendIn(ms: number): void {
+    const dueAt = Date.now() + ms;
+    if (dueAt >= this.#dueAt) return;
+    clearTimeout(this.#timer);
+    this.#dueAt = dueAt;
+    this.#timer = setTimeout(() => this.#send(), ms);
+  }
+
+  #send(): void {
+    clearTimeout(this.#timer);
+    this.#dueAt = Infinity;
+    this.#sending = this.#sending.then(() => this.#drain());
+    this.#sending.catch(() => {});
+    if (this.#hasUnsentWork) this.#workStored = this.#sending;
+    this.#hasUnsentWork = false;
+  }
+
+  async #drain(): Promise<void> {
+    const groups = this.#groups;
+    this.#groups = [];
+    this.#deltas.clear();
+    let batch: Write[] = [];
+    let chars = 0;
+    for (const [index, group] of groups.entries()) {
+      batch.push(...group);
+      chars += group.reduce((sum, write) => sum + charsOf(write), 0);
+      if (chars < BATCH_CHARS && index < groups.length - 1) continue;
+      await this.#store(++this.#batches, batch);
+      batch = [];
+      chars = 0;
+    }
+  }
+}
+
+function charsOf(write: Write): number {
+  if (write.type === "delta") return write.text.length + write.reasoning.length;
+  return write.type === "message" ? write.message.content.length : 0;
+}

@@ -1,0 +1,53 @@
+import type { MandateError } from "../../../src/shared/errors.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+
+/** A cap on the model calls and tokens of one agent, together with all the subagents below it. */
+export interface Allowance {
+  /** Who is capped, for the error. */
+  holder: string;
+  /** The call that started the subagent. Absent for the whole run. */
+  call_id?: string;
+  steps?: number;
+  tokens?: number;
+}
+
+export interface Spending {
+  path: string[];
+  tokens: number;
+}
+
+/** Counts a run's model calls and their tokens. */
+export class Meter {
+  readonly #spent: Spending[];
+
+  constructor(spent: Spending[]) {
+    this.#spent = spent;
+  }
+
+  get tokens(): number {
+    return total(this.#spent);
+  }
+
+  /** The error for one more model call, if that would be past the allowance. */
+  overdraft({ holder, call_id, steps, tokens }: Allowance): MandateError | undefined {
+    const spent = this.#spent.filter(({ path }) => !call_id || path.includes(call_id));
+    if (steps && spent.length >= steps) {
+      return pastLimit("steps", steps, `${holder} has made too many model calls`);
+    }
+    if (tokens && total(spent) >= tokens) {
+      return pastLimit("tokens", tokens, `${holder} has used too many tokens`);
+    }
+    return undefined;
+  }
+
+  /** Counts a call as it starts, so that parallel ones cannot share the last step. */
+  open(path: string[]): Spending {
+    const spending = { path, tokens: 0 };
+    this.#spent.push(spending);
+    return spending;
+  }
+}
+
+function total(spent: Spending[]): number {
+  return spent.reduce((sum, { tokens }) => sum + tokens, 0);
+}

@@ -1,0 +1,70 @@
+import type { Bundle } from "../../../src/shared/bundle.ts";
+import type { Dispatch, ThreadRef } from "../../../src/shared/rpc.ts";
+import { LargeValues, type Packed } from "../storage/large-values.ts";
+
+/** The version of what a RunObject stores. docs/storage.md describes it. */
+const FORMAT = 1;
+
+/** A dispatch that has passed the gate, with what its bundle said of the decision. */
+export interface Order extends Omit<Dispatch, "bundle"> {
+  decision: Pick<Bundle, "iat" | "revision">;
+}
+
+export interface RunState {
+  format: typeof FORMAT;
+  /** Remembered until they expire, after which the gate refuses them anyway. */
+  spent: { jti: string; nonce: string; exp: number }[];
+  run?: {
+    nonce: string;
+    thread: ThreadRef;
+    /** The thread has the run. Only until then may an attempt bring the thread into being. */
+    entered: boolean;
+    attempts: number;
+    /** Dropped when the run is over. */
+    order?: Packed<Order>;
+  };
+}
+
+/** A RunObject's storage: one small value, so that each change is one synchronous write. */
+export class RunStore {
+  readonly #kv: SyncKvStorage;
+  readonly #values: LargeValues;
+
+  constructor(kv: SyncKvStorage) {
+    this.#kv = kv;
+    this.#values = new LargeValues(kv);
+  }
+
+  get state(): RunState {
+    const state = this.#kv.get<RunState>("run") ?? { format: FORMAT, spent: [] };
+    if (state.format !== FORMAT) throw new Error(`Unknown run format ${state.format}.`);
+    return state;
+  }
+
+  get order(): Order | undefined {
+    const packed = this.state.run?.order;
+    return packed ? this.#values.unpack(packed) : undefined;
+  }
+
+  spend({ jti, exp }: Bundle, order: Order, thread: ThreadRef): void {
+    const { nonce } = order;
+    const run = { nonce, thread, entered: false, attempts: 0, order: this.#values.pack(order) };
+    this.#put({ format: FORMAT, spent: [...this.state.spent, { jti, nonce, exp }], run });
+  }
+
+  update(fields: { entered?: true; attempts?: number }): void {
+    const { run, ...state } = this.state;
+    this.#put({ ...state, run: run && { ...run, ...fields } });
+  }
+
+  /** Drops the order, which holds the user's message. A run that never entered leaves its id free. */
+  retire(): void {
+    const { run, ...state } = this.state;
+    if (run?.order) this.#values.release(run.order);
+    this.#put({ ...state, run: run?.entered ? { ...run, order: undefined } : undefined });
+  }
+
+  #put(state: RunState): void {
+    this.#kv.put("run", state);
+  }
+}

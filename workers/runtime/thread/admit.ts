@@ -1,0 +1,92 @@
+import { MandateError } from "../../../src/shared/errors.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+import type { Message } from "../../../src/shared/messages.ts";
+import type { RunInput } from "../../../src/shared/rpc.ts";
+import { REUSED } from "../gate/inspect.ts";
+import type { Admission } from "../protocol.ts";
+import type { Database, ThreadFacts } from "./database.ts";
+import { endFromOutside } from "./ending.ts";
+import { lastSeq, ROOT } from "./event-log.ts";
+import { answerAll } from "./questions.ts";
+import { findRun, queue, type RunRow } from "./run-table.ts";
+import { head } from "./segments.ts";
+import { parentOf } from "./turns.ts";
+
+/** Puts a run in the queue, or throws the reason why not. The caller's transaction undoes the rest. */
+export function admit(db: Database, admission: Admission): RunRow {
+  const { run_id, nonce, agent, strategy } = admission;
+  const known = findRun(db, run_id);
+  if (known?.nonce === nonce) return known;
+  if (known) throw MandateError.from(REUSED);
+
+  const input = checked(db, admission.input);
+  // Answers belong to the turn that is under way, so they never displace it or count as a second.
+  if (input.type !== "resume") makeRoom(db, admission);
+  const run = db.one<RunRow>(
+    `INSERT INTO runs (id, nonce, agent, strategy, resumes, input, after_seq, created_at)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?) RETURNING *`,
+    run_id,
+    nonce,
+    agent,
+    strategy,
+    Number(input.type === "resume"),
+    db.pack(input),
+    lastSeq(db),
+    Date.now(),
+  );
+  if (input.type === "resume") answerAll(db, { run_id }, input.answers);
+  return run;
+}
+
+export function factsOf({ actor, thread_id, limits, run_id, input }: Admission): ThreadFacts {
+  if (input.type !== "job") return { actor, thread_id, limits };
+  const { parent_thread_id, handback } = input;
+  return { actor, thread_id, limits, job: { id: run_id, parent_thread_id, handback } };
+}
+
+function checked(db: Database, input: RunInput): RunInput {
+  if (input.type === "resume" || input.type === "job") return input;
+  parentOf(db, input);
+  if (input.type === "regenerate") return input;
+  refuseKnownIds(db, input.messages);
+  // Clients name the latest checkpoint with every message. That is no edit, and must not hide a
+  // message that is queued ahead of this one.
+  return input.checkpoint_id === head(db)?.id ? { ...input, checkpoint_id: undefined } : input;
+}
+
+function refuseKnownIds(db: Database, messages: Message[]): void {
+  const stored = db.all<{ id: string }>(
+    "SELECT message_id AS id FROM events WHERE conversation = ?",
+    ROOT,
+  );
+  const queued = queue(db).flatMap((run) => queuedMessages(db, run));
+  const known = new Set([...stored, ...queued].map(({ id }) => id));
+  for (const { id } of messages) {
+    if (known.has(id)) {
+      const message = `input.messages: The id "${id}" is taken in this thread. Use a new one, or none.`;
+      throw new MandateError("conflict", message, { field: "input.messages" });
+    }
+    known.add(id);
+  }
+}
+
+function queuedMessages(db: Database, run: RunRow): Message[] {
+  const input = run.input ? db.unpack(run.input) : undefined;
+  return input?.type === "messages" ? input.messages : [];
+}
+
+function makeRoom(db: Database, { strategy, limits }: Admission): void {
+  const live = queue(db);
+  if (live.length === 0) return;
+  if (strategy === "reject") {
+    const message = 'The thread has a run under way. Wait for it, or use the strategy "enqueue".';
+    throw new MandateError("thread_busy", message);
+  }
+  if (strategy === "interrupt") {
+    const error = { code: "cancelled", message: "A new message interrupted the run." } as const;
+    for (const run of live.toReversed()) endFromOutside(db, run, error);
+  } else if (live.length > limits.queued_runs) {
+    const what = "Too many runs are queued on this thread";
+    throw pastLimit("queued_runs", limits.queued_runs, what, "rate_limited");
+  }
+}

@@ -1,0 +1,49 @@
+import { type Artifact, cardOf, type ToolMessage } from "../../../src/shared/messages.ts";
+import { restore } from "../artifacts/moving.ts";
+import type { IndexedArtifact } from "../protocol.ts";
+import type { Database } from "./database.ts";
+import { eventAt } from "./event-log.ts";
+
+/** Notes that the event `seq` holds this result, and so its artifacts. */
+export function indexArtifacts(
+  db: Database,
+  seq: number,
+  path: string[],
+  result: ToolMessage,
+): void {
+  for (const artifact of result.artifacts ?? []) {
+    const body = db.pack({ ...cardOf(artifact), path });
+    db.run("INSERT INTO artifacts (id, seq, body) VALUES (?, ?, ?)", artifact.id, seq, body);
+  }
+}
+
+export function markUsed(db: Database, ids: string[], as: "placeholder" | "fetched"): void {
+  db.run(
+    `UPDATE artifacts SET ${as} = 1 WHERE NOT ${as} AND id IN (SELECT value FROM json_each(?))`,
+    JSON.stringify(ids),
+  );
+}
+
+export function listArtifacts(db: Database): IndexedArtifact[] {
+  return db.bodies("SELECT body FROM artifacts ORDER BY n");
+}
+
+export async function readArtifact(
+  db: Database,
+  bucket: R2Bucket,
+  id: string,
+): Promise<(Artifact & { body: string }) | null> {
+  const row = db.first<{ seq: number }>("SELECT seq FROM artifacts WHERE id = ?", id);
+  const result = row && resultAt(db, row.seq);
+  const artifact = result?.artifacts?.find((candidate) => candidate.id === id);
+  if (!result || !artifact) return null;
+  const { content } = await restore(bucket, result);
+  return { ...cardOf(artifact), body: content.slice(...artifact.body) };
+}
+
+/** The result of a call or of a job, from the event that brought it. */
+export function resultAt(db: Database, seq: number): ToolMessage | undefined {
+  const event = eventAt(db, seq);
+  if (event.type === "job") return event.result;
+  return event.type === "message" && event.message.role === "tool" ? event.message : undefined;
+}

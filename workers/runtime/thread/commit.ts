@@ -1,0 +1,83 @@
+import type { CommitResult, Fence, Write } from "../protocol.ts";
+import { markUsed } from "./artifact-index.ts";
+import type { Database } from "./database.ts";
+import { endRun } from "./ending.ts";
+import { append, type Place } from "./event-log.ts";
+import { closeCall, isOpen, markSent, openCalls } from "./ledger.ts";
+import { keepSummary, remember } from "./memories.ts";
+import { endModelCall, startModelCall } from "./model-calls.ts";
+import { ask } from "./questions.ts";
+import { holderOf, type RunRow } from "./run-table.ts";
+import { addCheckpoints } from "./turns.ts";
+
+/** Applies one batch of a run's writes. A batch that comes again after a lost reply changes nothing. */
+export function commit(db: Database, fence: Fence, batch: number, writes: Write[]): CommitResult {
+  const run = holderOf(db, fence);
+  if (!run) return "fenced";
+  if (batch <= run.batch) return "stored";
+
+  const ends = writes.find((write) => write.type === "end");
+  const entries = writes.filter((write) => write.type === "checkpoint");
+  // Only a turn that goes on, now or after a pause, will read its checkpoints.
+  const goesOn = !ends || ends.status === "interrupted";
+  if (goesOn && entries.length > 0) addCheckpoints(db, entries);
+  if (!ends) db.run("UPDATE runs SET batch = ? WHERE id = ?", batch, run.id);
+  for (const write of writes) {
+    apply(db, run, write);
+    if (write === ends) break;
+  }
+  return "stored";
+}
+
+function apply(db: Database, run: RunRow, write: Write): void {
+  const place = { run_id: run.id, segment: run.segment ?? undefined };
+  switch (write.type) {
+    case "delta":
+    case "notice":
+      append(db, place, write);
+      break;
+    case "message":
+      addMessage(db, run, place, write);
+      break;
+    case "model.started":
+      startModelCall(db, run, write);
+      break;
+    case "model.ended":
+      endModelCall(db, run, write);
+      break;
+    case "call.sent":
+      markSent(db, write.call_id);
+      break;
+    case "question":
+      if (isOpen(db, write.question.call_id)) ask(db, place, write.question, write.scope);
+      break;
+    case "artifacts.used":
+      markUsed(db, write.ids, write.as);
+      break;
+    case "remember":
+      remember(db, write.key, write.call_id);
+      break;
+    case "summary":
+      keepSummary(db, write.summary);
+      break;
+    case "end":
+      endRun(db, run, write);
+      break;
+    case "checkpoint":
+      break;
+  }
+}
+
+function addMessage(
+  db: Database,
+  run: RunRow,
+  place: Place,
+  event: Extract<Write, { type: "message" }>,
+): void {
+  const { message } = event;
+  if (message.role === "tool") closeCall(db, place, message);
+  else append(db, place, event);
+  if (message.role !== "ai") return;
+  endModelCall(db, run, message);
+  openCalls(db, event, message);
+}

@@ -1,0 +1,73 @@
+import type { ErrorBody } from "../../../src/shared/errors.ts";
+import { log } from "../../../src/shared/log.ts";
+import type { ToolMessage } from "../../../src/shared/messages.ts";
+import type { Ending, JobNews } from "../protocol.ts";
+import type { Database } from "./database.ts";
+import { append } from "./event-log.ts";
+import { failedResult, listJobs, stopJob } from "./jobs.ts";
+import { endOpenModelCalls, modelCalls, usageOf } from "./model-calls.ts";
+import { post, report, tellParent } from "./outbox.ts";
+import { unanswered } from "./questions.ts";
+import { queue, type RunRow } from "./run-table.ts";
+import { head } from "./segments.ts";
+import { closeTurn } from "./turns.ts";
+
+/** A run's status, its last event and the queue's advance, for the caller's one transaction. */
+export function endRun(db: Database, run: RunRow, { status, error, result }: Ending): void {
+  const { id: run_id, agent } = run;
+  const atFront = queue(db)[0]?.id === run_id;
+  const hasTurn = run.status === "running" || (atFront && run.resumes === 1);
+  const paused = status === "interrupted" && !error;
+
+  endOpenModelCalls(db, run, error?.message ?? "The run ended.");
+  if (hasTurn && !paused) closeTurn(db, run_id, becauseOf(error));
+  const questions = paused ? unanswered(db) : [];
+  const place = { run_id, segment: head(db)?.n };
+  const seq = append(db, place, { type: "run.ended", status, error, questions });
+  if (run.input) db.release(run.input);
+  db.run(
+    "UPDATE runs SET status = ?, error = ?, input = NULL, end_seq = ?, ended_at = ? WHERE id = ?",
+    status,
+    error ? db.pack(error) : null,
+    seq,
+    Date.now(),
+    run_id,
+  );
+
+  const usage = usageOf(modelCalls(db, run_id));
+  report(db, { type: "run.ended", run_id, agent, status, error, paused, usage });
+  if (atFront) tellParent(db, paused ? { status: "waiting" } : newsOf(db, error, result));
+  const [next] = queue(db);
+  if (atFront && next) post(db, { lane: "runs", type: "wake", run_id: next.id });
+  log("run.ended", { run_id, agent, status, code: error?.code, attempts: run.attempt });
+}
+
+/** Ends a run without its help. Its next write is fenced out, and it is told to stop at once. */
+export function endFromOutside(db: Database, run: RunRow, error: ErrorBody): void {
+  endRun(db, run, { status: error.code === "cancelled" ? "interrupted" : "error", error });
+  post(db, { lane: "runs", type: "stop", run_id: run.id });
+}
+
+/** Ends a turn that is paused, and that no run is about to take up. */
+export function endPause(db: Database, error: ErrorBody): void {
+  if (!head(db)?.open || queue(db).length > 0) return;
+  closeTurn(db, null, becauseOf(error));
+  tellParent(db, newsOf(db, error));
+}
+
+/** Ends all that is live in a thread: queued runs first, so that none of them is woken. */
+export function halt(db: Database, reason: ErrorBody): void {
+  for (const run of queue(db).toReversed()) endFromOutside(db, run, reason);
+  endPause(db, reason);
+  for (const { id } of listJobs(db)) stopJob(db, id, reason);
+}
+
+function becauseOf(error: ErrorBody | undefined): string {
+  return error?.code === "cancelled" ? "the run was cancelled" : "the run failed";
+}
+
+function newsOf(db: Database, error?: ErrorBody, result?: ToolMessage): Omit<JobNews, "id"> {
+  if (!error) return { status: result?.status === "error" ? "failed" : "completed", result };
+  const status = error.code === "cancelled" ? "cancelled" : "failed";
+  return { status, result: db.facts.job && failedResult(db.facts.job.id, error) };
+}

@@ -1,0 +1,96 @@
+/** The jobs that a thread has started. Each runs in a thread of its own, which sends news here. */
+import type { ErrorBody } from "../../../src/shared/errors.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+import type { ToolMessage } from "../../../src/shared/messages.ts";
+import type { Job, JobStatus } from "../../../src/shared/runs.ts";
+import { resultId } from "../ids.ts";
+import type { JobNews, JobStart } from "../protocol.ts";
+import type { Packed } from "../storage/large-values.ts";
+import { indexArtifacts, resultAt } from "./artifact-index.ts";
+import type { Database } from "./database.ts";
+import { append } from "./event-log.ts";
+import { post, report } from "./outbox.ts";
+
+interface JobRow {
+  status: JobStatus;
+  result_seq: number | null;
+  /** `path` is that of the agent that started the job. */
+  body: Packed<Omit<Job, "status"> & { path: string[] }>;
+}
+
+export function isLive(status: JobStatus): boolean {
+  return status === "pending" || status === "running" || status === "waiting";
+}
+
+export function listJobs(db: Database): Job[] {
+  return db.all<JobRow>("SELECT * FROM jobs ORDER BY n").map((row) => jobOf(db, row));
+}
+
+export function resultOfJob(db: Database, id: string): ToolMessage | undefined {
+  const seq = rowOf(db, id)?.result_seq;
+  return seq ? resultAt(db, seq) : undefined;
+}
+
+/** The outbox starts the job, so one that is listed does start, whatever becomes of this run. */
+export function addJob(db: Database, run_id: string, start: JobStart, path: string[]): Job {
+  const known = rowOf(db, start.run_id);
+  if (known) return jobOf(db, known);
+  const { live_jobs } = db.facts.limits;
+  if (listJobs(db).filter(({ status }) => isLive(status)).length >= live_jobs) {
+    throw pastLimit("live_jobs", live_jobs, "Too many jobs are live in this thread");
+  }
+  const { run_id: id, thread_id, plan } = start;
+  const fields = { id, agent: plan.agent, thread_id, created_at: Date.now() };
+  const body = db.pack({ ...fields, path });
+  db.run("INSERT INTO jobs (id, status, body) VALUES (?, 'pending', ?)", id, body);
+  const job: Job = { ...fields, status: "pending" };
+  append(db, { run_id }, { type: "job", job });
+  post(db, { lane: "jobs", type: "start", start });
+  return job;
+}
+
+/** A job's end is written once: news that comes after it changes nothing. */
+export function updateJob(db: Database, { id, status, result }: JobNews): void {
+  const row = rowOf(db, id);
+  if (!row || !isLive(row.status) || row.status === status) return;
+  const job = { ...jobOf(db, row), status };
+  const seq = append(db, { run_id: null }, { type: "job", job, result });
+  db.run(
+    "UPDATE jobs SET status = ?, result_seq = ? WHERE id = ?",
+    status,
+    result ? seq : null,
+    id,
+  );
+  if (result) indexArtifacts(db, seq, db.unpack(row.body).path, result);
+  if (!isLive(status)) report(db, { type: "job.ended", run_id: id, agent: job.agent, ended: job });
+}
+
+export function stopJob(db: Database, id: string, reason: ErrorBody): void {
+  const row = rowOf(db, id);
+  if (!row || !isLive(row.status)) return;
+  const { thread_id } = jobOf(db, row);
+  const ended = reason.code === "cancelled" ? "cancelled" : "failed";
+  updateJob(db, { id, status: ended, result: failedResult(id, reason) });
+  post(db, { lane: "jobs", type: "halt", thread_id, reason });
+}
+
+/** The result of a job that did not get as far as an answer. */
+export function failedResult(id: string, { message }: ErrorBody): ToolMessage {
+  return {
+    role: "tool",
+    id: resultId(id),
+    call_id: id,
+    name: "job",
+    status: "error",
+    content: message,
+  };
+}
+
+function rowOf(db: Database, id: string): JobRow | undefined {
+  return db.first<JobRow>("SELECT * FROM jobs WHERE id = ?", id);
+}
+
+function jobOf(db: Database, { status, body }: JobRow): Job {
+  const { path: _path, ...fields } = db.unpack(body);
+  return { ...fields, status };
+}

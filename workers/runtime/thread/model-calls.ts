@@ -1,0 +1,92 @@
+import type { Origin } from "../../../src/shared/events.ts";
+import type { Usage } from "../../../src/shared/messages.ts";
+import type { UsageLine } from "../../../src/shared/runs.ts";
+import type { Write } from "../protocol.ts";
+import type { Database } from "./database.ts";
+import { append } from "./event-log.ts";
+import type { RunRow } from "./run-table.ts";
+
+const CHARS_PER_TOKEN = 4;
+const NOTHING: Usage = { input_tokens: 0, output_tokens: 0 };
+
+/** One request to a provider, kept for usage and for the trace. Its id is that of its message. */
+export interface ModelCall extends Origin {
+  id: string;
+  model: string;
+  /** The estimated size of the request. */
+  tokens: number;
+  notes: string[];
+  started_at: number;
+  ended_at?: number;
+  usage?: Usage;
+  error?: string;
+}
+
+export function startModelCall(
+  db: Database,
+  run: RunRow,
+  { type: _type, ...fields }: Extract<Write, { type: "model.started" }>,
+): void {
+  const body = db.pack<ModelCall>({ ...fields, started_at: Date.now() });
+  db.run("INSERT INTO model_calls (id, run_id, body) VALUES (?, ?, ?)", fields.id, run.id, body);
+}
+
+/**
+ * A call that failed takes back what it streamed. The provider has still done that work, so it
+ * counts as usage: otherwise a cancel would be a way round a budget.
+ */
+export function endModelCall(
+  db: Database,
+  run: RunRow,
+  { id, usage, error }: { id: string; usage?: Usage; error?: string },
+): void {
+  const query = "SELECT body FROM model_calls WHERE run_id = ? AND id = ?";
+  const [call] = db.bodies<ModelCall>(query, run.id, id);
+  if (!call || call.ended_at) return;
+  const chars = error ? streamedChars(db, run, id) : 0;
+  if (chars > 0) {
+    const { path, agent } = call;
+    append(db, { run_id: run.id }, { type: "reset", path, agent, message_id: id });
+  }
+  const output_tokens = Math.ceil(chars / CHARS_PER_TOKEN);
+  const estimate: Usage = { input_tokens: call.tokens, output_tokens, estimated: true };
+  const spent = usage ?? (chars > 0 ? estimate : NOTHING);
+  const body = db.pack<ModelCall>({ ...call, ended_at: Date.now(), usage: spent, error });
+  db.run("UPDATE model_calls SET body = ? WHERE run_id = ? AND id = ?", body, run.id, id);
+}
+
+export function endOpenModelCalls(db: Database, run: RunRow, error: string): void {
+  for (const { id, ended_at } of modelCalls(db, run.id)) {
+    if (!ended_at) endModelCall(db, run, { id, error });
+  }
+}
+
+export function modelCalls(db: Database, runId: string): ModelCall[] {
+  return db.bodies("SELECT body FROM model_calls WHERE run_id = ? ORDER BY n", runId);
+}
+
+export function usageOf(calls: ModelCall[]): UsageLine[] {
+  const lines = new Map<string, UsageLine>();
+  for (const { agent, model, usage = NOTHING } of calls) {
+    const line = lines.get(`${agent} ${model}`) ?? { agent, model, calls: 0, ...NOTHING };
+    lines.set(`${agent} ${model}`, line);
+    line.calls++;
+    line.input_tokens += usage.input_tokens;
+    line.output_tokens += usage.output_tokens;
+    if (usage.estimated) line.estimated = true;
+  }
+  return [...lines.values()];
+}
+
+function streamedChars(db: Database, run: RunRow, messageId: string): number {
+  const deltas = db.each<{ body: string }>(
+    "SELECT body FROM events WHERE seq > ? AND type = 'delta'",
+    run.after_seq,
+  );
+  let chars = 0;
+  for (const { body } of deltas) {
+    const delta = db.unpack<Extract<Write, { type: "delta" }>>(body);
+    if (delta.message_id === messageId) chars += delta.text.length + delta.reasoning.length;
+  }
+  return chars;
+}

@@ -1,0 +1,36 @@
+import type { ErrorBody } from "../../../src/shared/errors.ts";
+import type { Report } from "../../../src/shared/rpc.ts";
+import type { JobNews, JobStart } from "../protocol.ts";
+import type { Database } from "./database.ts";
+
+/**
+ * What a thread must tell others, stored in the transaction that made it true.
+ * Each lane is delivered in order, and none waits for another.
+ */
+export type Letter =
+  | { lane: "reports"; report: Report }
+  | { lane: "runs"; type: "wake" | "stop"; run_id: string }
+  | { lane: "jobs"; type: "start"; start: JobStart }
+  | { lane: "jobs"; type: "halt"; thread_id: string; reason: ErrorBody }
+  | { lane: "parent"; thread_id: string; news: JobNews };
+
+type Envelope = "id" | "at" | "actor" | "thread_id" | "job";
+type ReportBody<R = Report> = R extends Report ? Omit<R, Envelope> : never;
+
+export function post(db: Database, letter: Letter): void {
+  db.run("INSERT INTO outbox (lane, body) VALUES (?, ?)", letter.lane, db.pack(letter));
+}
+
+export function report(db: Database, body: ReportBody): void {
+  const { actor, thread_id, job } = db.facts;
+  const envelope = { id: crypto.randomUUID(), at: Date.now(), actor, thread_id };
+  const ofJob = job && { job: { id: job.id, parent_thread_id: job.parent_thread_id } };
+  post(db, { lane: "reports", report: { ...envelope, ...ofJob, ...body } });
+}
+
+/** Tells the thread that started this one how its job is doing. Any other thread has no one to tell. */
+export function tellParent(db: Database, news: Omit<JobNews, "id">): void {
+  const { job } = db.facts;
+  if (!job) return;
+  post(db, { lane: "parent", thread_id: job.parent_thread_id, news: { id: job.id, ...news } });
+}

@@ -1,0 +1,65 @@
+import type { ErrorBody } from "../../../src/shared/errors.ts";
+import type { RunInput } from "../../../src/shared/rpc.ts";
+import type { MultitaskStrategy, Run, RunStatus } from "../../../src/shared/runs.ts";
+import type { Fence } from "../protocol.ts";
+import type { Packed } from "../storage/large-values.ts";
+import type { Database } from "./database.ts";
+
+export interface RunRow {
+  id: string;
+  nonce: string;
+  agent: string;
+  strategy: MultitaskStrategy;
+  resumes: 0 | 1;
+  status: RunStatus;
+  /** Held while the run is queued. */
+  input: Packed<RunInput> | null;
+  error: Packed<ErrorBody> | null;
+  /** The reply that the run works on, once it has started. */
+  segment: number | null;
+  attempt: number;
+  /** The last batch of writes stored for this attempt. */
+  batch: number;
+  after_seq: number;
+  end_seq: number | null;
+  created_at: number;
+  started_at: number | null;
+  ended_at: number | null;
+  /** The shortest-lived part of the run that retention has not removed yet. */
+  kept: "deltas" | "trace" | "messages";
+}
+
+export function findRun(db: Database, id: string): RunRow | undefined {
+  return db.first<RunRow>("SELECT * FROM runs WHERE id = ?", id);
+}
+
+/** The run that may write under this fence, if there is one. */
+export function holderOf(db: Database, fence: Fence): RunRow | undefined {
+  const run = findRun(db, fence.run_id);
+  return run?.status === "running" && run.attempt === fence.attempt ? run : undefined;
+}
+
+/** The running run, then answers to its turn, then the rest in order of arrival. */
+export function queue(db: Database): RunRow[] {
+  return db.all<RunRow>(
+    "SELECT * FROM runs WHERE ended_at IS NULL ORDER BY status = 'running' DESC, resumes DESC, n",
+  );
+}
+
+export function listRuns(db: Database, page: { limit: number; offset: number }): Run[] {
+  return db
+    .all<RunRow>("SELECT * FROM runs ORDER BY n DESC LIMIT ? OFFSET ?", page.limit, page.offset)
+    .map((row) => runOf(db, row));
+}
+
+export function viewRun(db: Database, id: string): Run | null {
+  const row = findRun(db, id);
+  return row ? runOf(db, row) : null;
+}
+
+export function runOf(db: Database, row: RunRow): Run {
+  const { id, agent, status, strategy, after_seq, created_at } = row;
+  const updated_at = row.ended_at ?? row.started_at ?? created_at;
+  const error = row.error && { error: db.unpack(row.error) };
+  return { id, agent, status, strategy, after_seq, created_at, updated_at, ...error };
+}

@@ -1,0 +1,59 @@
+import type { Page, PageRequest } from "../../../src/shared/events.ts";
+import { logFault } from "../../../src/shared/log.ts";
+import type { Database } from "./database.ts";
+import { readPage } from "./pages.ts";
+
+const SERVER_ERROR = 1011;
+
+/**
+ * The thread's WebSockets. One that waits for a page holds its request as its attachment, so the
+ * object keeps nothing in memory for it and can hibernate.
+ */
+export class Subscribers {
+  readonly #ctx: DurableObjectState;
+  readonly #prepare: (page: Page) => Promise<Page>;
+
+  constructor(ctx: DurableObjectState, prepare: (page: Page) => Promise<Page>) {
+    this.#ctx = ctx;
+    this.#prepare = prepare;
+  }
+
+  accept(): Response {
+    const { 0: client, 1: server } = new WebSocketPair();
+    this.#ctx.acceptWebSocket(server);
+    return new Response(null, { status: 101, webSocket: client });
+  }
+
+  async request(db: Database | undefined, socket: WebSocket, request: PageRequest): Promise<void> {
+    socket.serializeAttachment(request);
+    await this.#serve(db, socket);
+  }
+
+  /** Answers each waiting request that can now be answered. */
+  async notify(db: Database | undefined): Promise<void> {
+    await Promise.all(this.#ctx.getWebSockets().map((socket) => this.#serve(db, socket)));
+  }
+
+  /** Ends every subscription, because the thread is gone. */
+  dismiss(): void {
+    for (const socket of this.#ctx.getWebSockets()) send(socket, { events: [], ended: true });
+  }
+
+  async #serve(db: Database | undefined, socket: WebSocket): Promise<void> {
+    const request: PageRequest | null = socket.deserializeAttachment();
+    const page = request && readPage(db, request);
+    if (!page) return;
+    socket.serializeAttachment(null);
+    try {
+      send(socket, await this.#prepare(page));
+    } catch (error) {
+      logFault("page.failed", error, { run_id: request.run_id });
+      socket.close(SERVER_ERROR, "The artifact store is unavailable.");
+    }
+  }
+}
+
+/** The output gate holds the message back until the events in it are durable. */
+function send(socket: WebSocket, page: Page): void {
+  if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(page));
+}

@@ -1,0 +1,111 @@
+import type { ThreadEvent } from "../../../src/shared/events.ts";
+import { cardOf, type ToolMessage } from "../../../src/shared/messages.ts";
+import type { ArtifactTrace, RunTrace, TraceSpan } from "../../../src/shared/runs.ts";
+import { restore } from "../artifacts/moving.ts";
+import { contentForModel } from "../artifacts/placeholders.ts";
+import type { Database } from "./database.ts";
+import { type EventRow, eventOf } from "./event-log.ts";
+import { type ModelCall, modelCalls, usageOf } from "./model-calls.ts";
+import { findRun, type RunRow, runOf } from "./run-table.ts";
+
+const PREVIEW_CHARS = 2000;
+
+type Placed = TraceSpan & { parent: string | undefined };
+
+/** The call tree of a run's turn up to the run's end, so a resumed run shows what it resumed. */
+export async function trace(db: Database, bucket: R2Bucket, id: string): Promise<RunTrace | null> {
+  const run = findRun(db, id);
+  if (!run || run.kept === "messages") return null;
+  const runs = db.all<RunRow>(
+    "SELECT * FROM runs WHERE segment = ? AND started_at <= ? ORDER BY n",
+    run.segment,
+    run.started_at,
+  );
+  const spans = new Map<string, Placed>();
+  for (const call of runs.flatMap((each) => modelCalls(db, each.id))) {
+    spans.set(call.id, modelSpan(call));
+  }
+  const rows = db.each<EventRow>(
+    `SELECT * FROM events WHERE seq > ? AND seq <= ? AND segment = ?
+     AND type IN ('message', 'question') ORDER BY seq`,
+    runs[0]?.after_seq ?? run.after_seq,
+    run.end_seq ?? Number.MAX_SAFE_INTEGER,
+    run.segment,
+  );
+  const results = Array.from(rows, (row) => follow(db, spans, eventOf(db, row)) ?? []).flat();
+  const summary = {
+    run: runOf(db, run),
+    attempts: run.attempt,
+    artifacts: results.flatMap((result) => artifactsOf(db, result)),
+    usage: usageOf(modelCalls(db, id)),
+  };
+  for (const result of results) {
+    const shown = spans.get(result.call_id)?.result;
+    if (shown) shown.screen = preview((await restore(bucket, result)).content);
+  }
+  return { ...summary, calls: treeOf([...spans.values()]) };
+}
+
+/** Brings the tool spans up to date with one event. Returns a result that holds artifacts. */
+function follow(
+  db: Database,
+  spans: Map<string, Placed>,
+  event: ThreadEvent,
+): ToolMessage | undefined {
+  const waiting = event.type === "question" && spans.get(event.question.call_id);
+  if (waiting) waiting.status = "waiting";
+  if (event.type !== "message") return undefined;
+  const { message, agent, path, at } = event;
+  for (const { id, name, args } of message.role === "ai" ? message.calls : []) {
+    const timing = { started_at: at, ended_at: null, status: "running" } as const;
+    const place = { parent: path.at(-1), notes: [], children: [] };
+    spans.set(id, { type: "tool", id, name, agent, args, ...timing, ...place });
+  }
+  const span = message.role === "tool" && spans.get(message.call_id);
+  if (!span) return undefined;
+  const model = contentForModel(message, db.facts.limits.result_chars);
+  span.ended_at = at;
+  span.status = message.status;
+  span.result = { screen: preview(message.content), model: preview(model) };
+  if (message.note) span.notes.push(message.note);
+  return message.artifacts ? message : undefined;
+}
+
+function modelSpan(call: ModelCall): Placed {
+  const { id, model, agent, started_at, ended_at = null, usage, error } = call;
+  const status = error ? "error" : ended_at ? "success" : "running";
+  const notes = error ? [...call.notes, error] : call.notes;
+  const span = { id, name: model, agent, started_at, ended_at, status, usage, notes } as const;
+  return { type: "model", ...span, parent: call.path.at(-1), children: [] };
+}
+
+function artifactsOf(db: Database, result: ToolMessage): ArtifactTrace[] {
+  return (result.artifacts ?? []).map((artifact) => {
+    const uses = db.all<{ placeholder: number; fetched: number }>(
+      "SELECT placeholder, fetched FROM artifacts WHERE id = ?",
+      artifact.id,
+    );
+    return {
+      ...cardOf(artifact),
+      call_id: result.call_id,
+      stored_in: result.moved ? "r2" : "state",
+      arrived: uses.length > 0,
+      shown_once: uses.length === 1,
+      placeholder_to_parent: uses.some((use) => use.placeholder),
+      fetched: uses.some((use) => use.fetched),
+    };
+  });
+}
+
+function treeOf(spans: Placed[]): TraceSpan[] {
+  const byParent = Map.groupBy(spans, ({ parent }) => parent);
+  const below = (id: string | undefined): TraceSpan[] =>
+    (byParent.get(id) ?? [])
+      .toSorted((a, b) => a.started_at - b.started_at)
+      .map(({ parent: _parent, ...span }) => ({ ...span, children: below(span.id) }));
+  return below(undefined);
+}
+
+function preview(text: string): string {
+  return text.length > PREVIEW_CHARS ? `${text.slice(0, PREVIEW_CHARS).toWellFormed()}…` : text;
+}

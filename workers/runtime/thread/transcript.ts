@@ -1,0 +1,50 @@
+import type { EventBody } from "../../../src/shared/events.ts";
+import type { Message } from "../../../src/shared/messages.ts";
+import { elide } from "../artifacts/moving.ts";
+import type { Database } from "./database.ts";
+import { ROOT } from "./event-log.ts";
+
+/** How much text one read carries whole. Two reads of it still fit one 32 MiB RPC message. */
+export const READ_CHARS = 7_000_000;
+
+export interface Selection {
+  conversations?: string[];
+  /** Defaults to all. */
+  segments?: number[];
+  through?: number;
+}
+
+/** Stored messages, oldest first. Those that come before the last `READ_CHARS` lose their text. */
+export function readMessages(db: Database, selection: Selection): Message[] {
+  const { conversations = [ROOT], segments, through = Number.MAX_SAFE_INTEGER } = selection;
+  const rows = db.all<{ seq: number }>(
+    `SELECT seq FROM events INDEXED BY transcripts
+     WHERE conversation IN (SELECT value FROM json_each(?1)) AND seq <= ?3
+       AND (?2 IS NULL OR segment IN (SELECT value FROM json_each(?2)))`,
+    JSON.stringify(conversations),
+    segments ? JSON.stringify(segments) : null,
+    through,
+  );
+  const newestFirst = db.each<{ body: string }>(
+    "SELECT body FROM events WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq DESC",
+    JSON.stringify(rows.map(({ seq }) => seq)),
+  );
+  let room = READ_CHARS;
+  const messages = Array.from(newestFirst, ({ body }) => {
+    const json = db.json(body);
+    const { message }: Extract<EventBody, { type: "message" }> = JSON.parse(json);
+    room -= json.length;
+    return room < 0 ? elide(message) : message;
+  });
+  return inCallOrder(messages.reverse());
+}
+
+/** Results are stored as they arrive, and read in the order in which they were asked for. */
+function inCallOrder(messages: Message[]): Message[] {
+  const results = new Map(messages.flatMap((m) => (m.role === "tool" ? [[m.call_id, m]] : [])));
+  return messages.flatMap((message): Message[] => {
+    if (message.role === "tool") return [];
+    const calls = message.role === "ai" ? message.calls : [];
+    return [message, ...calls.flatMap(({ id }) => results.get(id) ?? [])];
+  });
+}

@@ -1,0 +1,60 @@
+import type { ActorRef } from "../../../src/shared/actor.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { schemaProblem } from "../../../src/shared/json-schema.ts";
+import type { ToolCall } from "../../../src/shared/messages.ts";
+import type { JsonSchema } from "../../../src/shared/records/fields.ts";
+import type { ApprovalRule } from "../../../src/shared/records/tool.ts";
+import { withRetries } from "../../../src/shared/retry.ts";
+import type { Conversation } from "../graph/conversation.ts";
+import { CallQuestion } from "./question.ts";
+
+type Args = Record<string, unknown>;
+
+export interface Clearance {
+  args: Args;
+  approver?: ActorRef;
+  /** What the model must be told along with the result. */
+  preface: string;
+}
+
+/** The arguments with which a call may go ahead: valid, and approved if its rule asks for that. */
+export async function clear(
+  conversation: Conversation,
+  call: ToolCall,
+  parameters: JsonSchema,
+  approval: boolean | ApprovalRule,
+): Promise<Clearance> {
+  const { args } = call;
+  requireValid(parameters, args);
+  if (approval === false) return { args, preface: "" };
+
+  const { when, by, expires_in_seconds }: ApprovalRule = approval === true ? {} : approval;
+  const question = new CallQuestion(conversation, call, "approval");
+  if (when && !question.wasAsked && !(await applies(conversation, when, args))) {
+    return { args, preface: "" };
+  }
+  const answer = question.ask({ args, parameters, by }, expires_in_seconds);
+  if (answer.type === "approve") return { args, approver: answer.by, preface: "" };
+  if (answer.type === "edit") {
+    requireValid(parameters, answer.args);
+    const preface = `The approver changed the arguments to ${JSON.stringify(answer.args)}.\n\n`;
+    return { args: answer.args, approver: answer.by, preface };
+  }
+  const reason = answer.type === "reject" && answer.message ? ` Reason: ${answer.message}` : "";
+  const verdict =
+    answer.type === "expired" ? "Nobody approved the call in time" : "The call was rejected";
+  throw new MandateError("tool_error", `${verdict}, so it was not run.${reason}`);
+}
+
+function requireValid(parameters: JsonSchema, args: Args): void {
+  const problem = schemaProblem(parameters, args);
+  if (problem) throw new MandateError("tool_error", `Invalid arguments: ${problem}`);
+}
+
+/** When the condition cannot be evaluated, a person decides. */
+function applies({ attempt }: Conversation, when: string, args: Args): Promise<boolean> {
+  const query = { when, actor: attempt.order.actor, args };
+  return withRetries("The approval rule", () => attempt.env.AUTHORITY.needsApproval(query)).catch(
+    () => true,
+  );
+}

@@ -1,0 +1,38 @@
+import { type ActorRef, refOf } from "../../../src/shared/actor.ts";
+import type { ToolAuth } from "../../../src/shared/records/tool.ts";
+import { withRetries } from "../../../src/shared/retry.ts";
+import { unseal } from "../outbound/secrets.ts";
+import type { Attempt } from "../run/attempt.ts";
+
+export interface Credentials {
+  headers: Record<string, string>;
+  /** To be scrubbed from whatever comes back. */
+  secret?: string;
+}
+
+export async function secretFor(
+  { env, order }: Attempt,
+  name: string | undefined,
+  url: string,
+): Promise<string | undefined> {
+  if (name === undefined) return undefined;
+  const sealed = Object.hasOwn(order.plan.secrets, name) ? order.plan.secrets[name] : undefined;
+  return unseal(env.UNSEALING_KEYS, sealed, name, new URL(url));
+}
+
+export async function credentialsFor(
+  attempt: Attempt,
+  { auth, url }: { auth: ToolAuth; url: string },
+  approver?: ActorRef,
+): Promise<Credentials> {
+  if (auth === "none") return { headers: {} };
+  if (auth === "actor") {
+    const { actor, run_id } = attempt.order;
+    const claims = { actor: refOf(actor), audience: new URL(url).origin, run_id, approver };
+    const secret = await withRetries("The signer", () => attempt.env.AUTHORITY.signActor(claims));
+    return { headers: { authorization: `Bearer ${secret}` }, secret };
+  }
+  const secret = await secretFor(attempt, auth.secret, url);
+  const header = auth.header?.toLowerCase() ?? "authorization";
+  return { headers: { [header]: auth.header ? `${secret}` : `Bearer ${secret}` }, secret };
+}

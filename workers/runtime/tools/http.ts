@@ -1,0 +1,97 @@
+import type { ToolCall } from "../../../src/shared/messages.ts";
+import type { HttpToolRecord } from "../../../src/shared/records/tool.ts";
+import { withRetries } from "../../../src/shared/retry.ts";
+import type { Conversation } from "../graph/conversation.ts";
+import { Paused } from "../graph/paused.ts";
+import { stableId } from "../ids.ts";
+import { type Clearance, clear } from "./approval.ts";
+import { boundArguments, unboundParameters, withoutBound } from "./bind.ts";
+import { credentialsFor } from "./credentials.ts";
+import { isIdempotent, sendToolRequest } from "./http-request.ts";
+import { markSent, OUTCOME_UNKNOWN, wasSent } from "./once.ts";
+import { CallQuestion } from "./question.ts";
+import { failure, type Result, success, type Tool } from "./tool.ts";
+
+const ACCEPTED = 202;
+
+export function httpTool(conversation: Conversation, record: HttpToolRecord): Tool {
+  const parameters = unboundParameters(record);
+  return {
+    name: record.name,
+    description: record.description ?? "",
+    parameters,
+    async run({ call: asked }) {
+      const call = { ...asked, args: withoutBound(record.bind, asked.args) };
+      const bound = boundArguments(record, conversation.attempt.order.actor);
+      const clearance = await clear(conversation, call, parameters, record.approval);
+      const request = { ...clearance, call, args: { ...clearance.args, ...bound } };
+      const { status, content } = await (record.callback ? callAndWait : callOnce)(
+        conversation,
+        record,
+        request,
+      );
+      return { status, content: clearance.preface + content };
+    },
+  };
+}
+
+type Request = Clearance & { call: ToolCall };
+
+async function callOnce(
+  conversation: Conversation,
+  record: HttpToolRecord,
+  request: Request,
+): Promise<Result> {
+  if (wasSent(conversation.attempt, request.call)) return OUTCOME_UNKNOWN;
+  return send(conversation, record, request, async () => {
+    if (!isIdempotent(record)) await markSent(conversation.attempt, request.call);
+    return {};
+  });
+}
+
+/** The question is stored before the request leaves, since the result may come back at once. */
+async function callAndWait(
+  conversation: Conversation,
+  record: HttpToolRecord,
+  request: Request,
+): Promise<Result> {
+  const { attempt } = conversation;
+  const question = new CallQuestion(conversation, request.call, "callback");
+  if (question.answer?.type === "reply") return success(question.answer.text);
+  if (question.answer) return failure("Outcome unknown: the result did not come back in time.");
+  if (wasSent(attempt, request.call)) throw new Paused();
+
+  const response = await send(conversation, record, request, async () => {
+    const query = {
+      thread: attempt.thread,
+      run_id: attempt.order.run_id,
+      question_id: question.id,
+    };
+    const url = await withRetries("The signer", () => attempt.env.AUTHORITY.callbackUrl(query));
+    question.post({}, record.callback?.timeout_seconds);
+    await markSent(attempt, request.call);
+    return { "mandate-callback": url };
+  });
+  if (response.http_status === ACCEPTED) throw new Paused();
+  return response;
+}
+
+/** `lastly` runs when nothing else can stop the request, and may add headers to it. */
+function send(
+  { attempt, signal }: Conversation,
+  record: HttpToolRecord,
+  { call, args, approver }: Request,
+  lastly: () => Promise<Record<string, string>>,
+): ReturnType<typeof sendToolRequest> {
+  return attempt.step(signal, async () => {
+    const { headers, secret } = await credentialsFor(attempt, record, approver);
+    const key = stableId(attempt.thread, call.id);
+    return sendToolRequest(record, args, {
+      headers: { ...headers, "idempotency-key": key, ...(await lastly()) },
+      secret,
+      signal,
+      limits: attempt.order.limits,
+      allowLoopback: attempt.allowLoopback,
+    });
+  });
+}
