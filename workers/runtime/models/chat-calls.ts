@@ -23,9 +23,9 @@ export function callFolder(draft: Draft): (delta: CallDelta) => void {
     if (!call || startsAnother(call, piece)) {
       call = { id: "", name: "", args: "" };
       draft.calls.push(call);
-      draft.count(JSON.stringify(piece.id + piece.name));
+      draft.count(JSON.stringify(call));
     }
-    draft.count(piece.args);
+    draft.count((call.id ? "" : piece.id) + (call.name ? "" : piece.name) + piece.args);
     call.id ||= piece.id;
     call.name ||= piece.name;
     call.args += piece.args;

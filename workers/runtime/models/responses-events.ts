@@ -110,8 +110,9 @@ export class ResponsesReader implements AnswerReader {
       call = { name: "", args: "" };
       this.#calls.set(index, call);
       this.#draft.calls.push(call);
-      this.#draft.count(JSON.stringify(textOf(name)));
+      this.#draft.count(JSON.stringify(call));
     }
+    if (!call.name) this.#draft.count(textOf(name));
     call.name ||= textOf(name);
     return call;
   }
