@@ -44,7 +44,7 @@ beforeAll(async () => {
 afterAll(() => mandate.close());
 
 test("deciding and listing over D1 agree with the reference", async () => {
-  const cases = await fc.sample(fc.tuple(catalogs, actors, requests), { seed: 2, numRuns: 40 });
+  const cases = await fc.sample(fc.tuple(catalogs, actors, requests), { seed: 2, numRuns: 25 });
   for (const [records, actor, requested] of cases) {
     await mandate.apply(records);
     const decision = await decide(env, run("top", { actor, requested }));

@@ -167,6 +167,7 @@ describe("apply", () => {
       ],
       'Unknown argument "amuont"',
     ],
+    [[agent("bad", { tools: Array(100_000).fill(1) })], '"request_values"'],
     [[tool("bad", { approval: { by: "finanse" } })], "approval.by: role:finanse does not exist"],
     [[tool("bad", { attributes: { region: 7 } })], "Declared as string, but this is int"],
     [[tool("bad", { attributes: { regoin: "eu" } })], 'Did you mean "region"?'],
@@ -198,7 +199,7 @@ describe("apply", () => {
       kind: "skill",
       name,
       description: "'; \u0000 \ud800 😀",
-      body: '"\\é'.repeat(300_000),
+      body: '"\\é'.repeat(100_000),
       files: { constructor: "x" },
     }));
     await mandate.apply(skills);

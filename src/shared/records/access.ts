@@ -32,7 +32,7 @@ const Pattern = z
     `Use "kind:name", "kind:*" or "*", where kind is one of ${RESOURCE_KINDS.join(", ")}`,
   );
 
-const Patterns = z.union([z.literal("*").transform(() => ["*"]), z.array(Pattern).min(1)]);
+const Patterns = z.union([Pattern.transform((pattern) => [pattern]), z.array(Pattern).min(1)]);
 
 const accessFields = { name: Name, description: z.string().max(4096).optional() };
 

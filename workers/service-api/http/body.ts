@@ -19,7 +19,7 @@ export async function readJson(
     throw new MandateError("unsupported_media_type", message);
   }
   const value = parseJson(text);
-  refuseUnsafe(value, 0);
+  refuseUnsafe(value, limits.request_values);
   return value;
 }
 
@@ -58,13 +58,20 @@ function parseJson(text: string): unknown {
 }
 
 /** Deep values overflow the stack of whatever walks them, and zod drops `__proto__` silently. */
-function refuseUnsafe(value: unknown, depth: number): void {
-  if (typeof value !== "object" || value === null) return;
-  if (depth >= DEEPEST) {
-    throw new MandateError("invalid_request", `The body is nested more than ${DEEPEST} deep.`);
+function refuseUnsafe(body: unknown, mostValues: number): void {
+  let values = 0;
+  function visit(value: unknown, depth: number): void {
+    if (++values > mostValues) {
+      throw pastLimit("request_values", mostValues, "The body has too many values", "too_large");
+    }
+    if (typeof value !== "object" || value === null) return;
+    if (depth >= DEEPEST) {
+      throw new MandateError("invalid_request", `The body is nested more than ${DEEPEST} deep.`);
+    }
+    if (Object.hasOwn(value, "__proto__")) {
+      throw new MandateError("invalid_request", 'The body has a key "__proto__". Rename it.');
+    }
+    for (const child of Object.values(value)) visit(child, depth + 1);
   }
-  if (Object.hasOwn(value, "__proto__")) {
-    throw new MandateError("invalid_request", 'The body has a key "__proto__". Rename it.');
-  }
-  for (const child of Object.values(value)) refuseUnsafe(child, depth + 1);
+  visit(body, 0);
 }
