@@ -1,0 +1,93 @@
+import type { Message } from "@langchain/langgraph-sdk";
+import type { Api } from "../../../src/cli/api.ts";
+import type { TraceSpan } from "../../../src/shared/runs.ts";
+import { REPORT_REQUEST } from "../helpdesk.ts";
+import type { Customer } from "./customer.ts";
+import { confirm, heading, print, say, sideBySide } from "./terminal.ts";
+import { endOf, gateLine, printDecision, printTimeline, readTrace, type Trace } from "./trace.ts";
+
+interface Exchange {
+  /** The tool results that the stream brought, by call id. */
+  results: Map<string, string>;
+  trace: Trace;
+}
+
+/** Two turns on one thread: the customer asks for a report, then about what it says. */
+export async function showConversation(admin: Api, customer: Customer): Promise<void> {
+  heading("A member of tenant acme asks for a report");
+  const report = await ask(admin, customer, REPORT_REQUEST);
+  showDecision(report.trace);
+  showDelegation(report.trace);
+  showArtifact(report);
+
+  heading("The supervisor fetches the report only when it needs the text");
+  const question = "According to the report, what is my largest order?";
+  const { trace } = await ask(admin, customer, question);
+  print("");
+  printTimeline(trace.calls);
+  print("");
+  confirm("get_artifact returned the body.", trace.calls.some(isRetrieval));
+}
+
+async function ask(admin: Api, customer: Customer, text: string): Promise<Exchange> {
+  say(customer.name, text);
+  let runId = "";
+  const results = new Map<string, string>();
+  const stream = customer.sdk.runs.stream(customer.thread, "helpdesk", {
+    input: { messages: [{ role: "user", content: text }] },
+    streamMode: "updates",
+  });
+  for await (const { event, data } of stream) {
+    if (event === "metadata") runId = data.run_id;
+    if (event === "error") throw new Error(data.message);
+    if (event !== "updates") continue;
+    const updates = Object.values(data) as { messages: Message[] }[];
+    for (const message of updates.flatMap(({ messages }) => messages)) {
+      if (message.type === "tool") results.set(message.tool_call_id, String(message.content));
+      else if (message.content) say("helpdesk", String(message.content));
+    }
+  }
+  return { results, trace: await readTrace(admin, runId) };
+}
+
+function showDecision(trace: Trace): void {
+  heading("The Service API decided first, over everything that the run could reach");
+  printDecision(trace);
+  print("", `Gate  ${gateLine(trace)}`, "");
+  confirm(
+    "The gate admitted the signed bundle, and the run succeeded.",
+    trace.status === "success",
+  );
+}
+
+function showDelegation({ calls }: Trace): void {
+  heading("The supervisor called its subagents");
+  printTimeline(calls);
+  const tasks = calls.filter(({ name }) => name === "task");
+  const lastStart = Math.max(...tasks.map((task) => task.started_at));
+  const overlap = tasks.length > 1 && tasks.every((task) => endOf(task) > lastStart);
+  print("");
+  confirm("The subagents ran at the same time.", overlap);
+}
+
+function showArtifact({ results, trace }: Exchange): void {
+  heading("One result, two readers");
+  const [artifact] = trace.artifacts;
+  if (!artifact) throw new Error("No subagent returned an artifact.");
+  const screen = results.get(artifact.call_id) ?? "";
+  const model = trace.calls.find(({ id }) => id === artifact.call_id)?.result?.model ?? "";
+  sideBySide(["The screen got", screen], ["The supervisor's model got", model]);
+  print("");
+  confirm(
+    `The screen got all ${artifact.chars} characters of the report, once.`,
+    artifact.shown_once && screen.length > artifact.chars,
+  );
+  confirm(
+    "The supervisor's model got a placeholder.",
+    artifact.placeholder_to_parent && model.includes(artifact.id) && !model.includes("</artifact>"),
+  );
+}
+
+function isRetrieval({ name, status }: TraceSpan): boolean {
+  return name === "get_artifact" && status === "success";
+}

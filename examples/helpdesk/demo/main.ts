@@ -1,0 +1,34 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { connect } from "../../../src/cli/api.ts";
+import { startStack } from "../../../src/cli/local/stack.ts";
+import { startHelpdesk } from "../helpdesk.ts";
+import { showConversation } from "./conversation.ts";
+import { signIn } from "./customer.ts";
+import { showRefusals } from "./refusals.ts";
+import { bold, dim, print } from "./terminal.ts";
+
+async function demo(state: string): Promise<void> {
+  print("", bold("Mandate's helpdesk example"), dim("Building and starting both workers"));
+  const helpdesk = await startHelpdesk(state);
+  const { url, adminKey, close } = await startStack({ state, port: 0, quiet: true });
+  try {
+    const admin = connect(url, adminKey);
+    await helpdesk.install(admin);
+    print(dim(`Model: ${helpdesk.model}`));
+    const alice = await signIn(url, admin, "alice", ["member"]);
+    await showConversation(admin, alice);
+    await showRefusals(admin, alice, await signIn(url, admin, "bob", []));
+  } finally {
+    await close();
+  }
+}
+
+const state = mkdtempSync(join(tmpdir(), "mandate-demo-"));
+process.on("exit", () => rmSync(state, { recursive: true, force: true }));
+await demo(state).catch((error: Error) => {
+  console.error(`\nerror: ${error.message}`);
+  process.exitCode = 1;
+});
+print("", process.exitCode ? "The demo failed." : "To try it yourself, run: npm start", "");

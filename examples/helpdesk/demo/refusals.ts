@@ -1,0 +1,71 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Api } from "../../../src/cli/api.ts";
+import { type ErrorCode, MandateError } from "../../../src/shared/errors.ts";
+import type { Customer } from "./customer.ts";
+import { bold, confirm, heading, print, say } from "./terminal.ts";
+import { gateLine, readTrace } from "./trace.ts";
+
+interface Dispatch {
+  run_uid: string;
+  bundle?: string;
+}
+
+/** Four dispatches that must not start, each for a reason of its own. */
+export async function showRefusals(admin: Api, member: Customer, guest: Customer): Promise<void> {
+  heading(`Denied: ${guest.name} has no role`);
+  await showRefusal(admin, guest, { run_uid: randomUUID() }, "permission_denied");
+
+  heading("Expired: a bundle good for one second, sent too late");
+  const stale = await decide(member, 1);
+  await sleep(1100);
+  await showRefusal(admin, member, stale, "bundle_expired");
+
+  heading("Reused: a bundle that has started its run, sent again");
+  const spent = await decide(member);
+  await send(member, spent);
+  await showRefusal(admin, member, spent, "bundle_reused");
+
+  heading("Mismatched: a bundle for one run, sent with another");
+  const { bundle } = await decide(member);
+  await showRefusal(admin, member, { bundle, run_uid: randomUUID() }, "bundle_mismatch");
+}
+
+async function decide({ api }: Customer, ttl_seconds?: number): Promise<Dispatch> {
+  const run_uid = randomUUID();
+  const request = { agent: "helpdesk", run_uid, ttl_seconds };
+  const { bundle } = await api<{ bundle: string }>("POST", "/v1/bundles", request);
+  return { run_uid, bundle };
+}
+
+async function showRefusal(
+  admin: Api,
+  customer: Customer,
+  dispatch: Dispatch,
+  expected: ErrorCode,
+): Promise<void> {
+  const countRuns = async (): Promise<number> =>
+    (await customer.sdk.runs.list(customer.thread)).length;
+  const runsBefore = await countRuns();
+  const refusal = await send(customer, dispatch).catch((error: unknown) => error);
+  if (!(refusal instanceof MandateError)) return confirm(`Refused as ${expected}.`, false);
+
+  const trace = await readTrace(admin, dispatch.run_uid);
+  const attempt = [trace, ...trace.other_requests].find(({ error }) => error);
+  const isUnchanged = (await countRuns()) === runsBefore;
+  say("Error", refusal.message);
+  print(bold("Gate".padEnd(10)) + gateLine(attempt ?? trace), "");
+  confirm(
+    `Refused as ${expected}, and no run was added to the thread.`,
+    refusal.code === expected && attempt?.error?.code === expected && isUnchanged,
+  );
+}
+
+function send({ api, thread }: Customer, dispatch: Dispatch): Promise<unknown> {
+  const input = { messages: [{ role: "user", content: "Hello." }] };
+  return api("POST", `/threads/${thread}/runs/wait`, {
+    assistant_id: "helpdesk",
+    input,
+    ...dispatch,
+  });
+}

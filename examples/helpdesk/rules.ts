@@ -1,0 +1,82 @@
+import { type Call, PLACEHOLDER, type Reply, type Turn } from "../offline-model.ts";
+import type { Order, Parcel } from "./shop.ts";
+
+const NO_LLM = "(I am a set of offline rules, not an LLM. Set OPENAI_API_KEY for a real model.)";
+
+const ANALYSE = task("analyst", "Write a report on the customer's recent orders.");
+const TRACK = task("tracker", "Say which of the customer's parcels are still on their way.");
+
+/** Plays each agent of records.yaml when there is no real model. */
+export function helpdeskRules(turn: Turn): Reply {
+  if (turn.tools.includes("list_orders")) return lookUp(turn, "list_orders", orderReport);
+  if (turn.tools.includes("list_parcels")) return lookUp(turn, "list_parcels", parcelNews);
+  const reply = turn.results.length === 0 ? route(turn) : conclude(turn);
+  return typeof reply === "string" ? `${reply}\n\n${NO_LLM}` : reply;
+}
+
+function route({ request, artifactIds }: Turn): Reply {
+  const artifact_id = artifactIds.at(-1);
+  if (/\b(write|make|create)\b/i.test(request) && /report/i.test(request)) return [ANALYSE, TRACK];
+  if (/where|track|parcel|ship|deliver|arriv/i.test(request)) return [TRACK];
+  if (!/report|order|spen[dt]|total/i.test(request)) {
+    return "I can write a report on your orders, say what it holds, and find your parcels.";
+  }
+  return artifact_id ? [["get_artifact", { artifact_id }]] : [ANALYSE, TRACK];
+}
+
+function conclude({ request, results }: Turn): string {
+  const parts = results.map(({ tool, text }) =>
+    tool === "get_artifact"
+      ? `The report says: ${closestLine(text, request)}`
+      : text.replace(PLACEHOLDER, "It is on your screen."),
+  );
+  return parts.join(" ").replace(/\s+/g, " ");
+}
+
+/** The last of the lines that share the most words with the question. */
+function closestLine(text: string, question: string): string {
+  const words = question.toLowerCase().match(/[\w-]{4,}/g) ?? [];
+  const score = (line: string): number =>
+    words.filter((word) => line.toLowerCase().includes(word)).length;
+  const lines = text.split("\n").filter((line) => line && !line.startsWith("#"));
+  return lines.reduce((best, line) => (score(line) >= score(best) ? line : best), "");
+}
+
+/** A specialist calls its one tool, then writes up the JSON that came back or passes on the error. */
+function lookUp<T>({ results: [result] }: Turn, tool: string, writeUp: (data: T) => string): Reply {
+  if (!result) return [[tool, {}]];
+  if (!result.text.startsWith("{")) return `The shop could not answer: ${result.text}`;
+  return writeUp(JSON.parse(result.text));
+}
+
+function orderReport({ orders }: { orders: Order[] }): string {
+  const total = orders.reduce((sum, order) => sum + order.total_usd, 0);
+  const largest = orders.reduce((a, b) => (b.total_usd > a.total_usd ? b : a));
+  return `I wrote a report on ${orders.length} orders.
+<artifact type="text/markdown" title="Recent orders">
+# Recent orders
+
+| Order | Placed | Item | Total |
+| --- | --- | --- | ---: |
+${orders.map(orderRow).join("\n")}
+
+Your largest order is ${largest.id} (${largest.item}), at $${largest.total_usd}.
+You spent $${total} in total.
+</artifact>`;
+}
+
+function orderRow({ id, placed_on, item, quantity, total_usd }: Order): string {
+  return `| ${id} | ${placed_on} | ${quantity} × ${item} | $${total_usd} |`;
+}
+
+function parcelNews({ parcels }: { parcels: Parcel[] }): string {
+  const coming = parcels.filter(({ status }) => status === "in_transit");
+  return [
+    `${parcels.length - coming.length} of ${parcels.length} parcels have arrived.`,
+    ...coming.map((parcel) => `${parcel.carrier} brings ${parcel.order_id} on ${parcel.arrival}.`),
+  ].join(" ");
+}
+
+function task(subagent_type: string, description: string): Call {
+  return ["task", { subagent_type, description }];
+}

@@ -1,0 +1,16 @@
+import { expect, test } from "vitest";
+import { readable } from "./logs.ts";
+
+test("a structured line reads as an event with its fields, and a value cannot start a line", () => {
+  const line = JSON.stringify({ event: "run.ended", status: "success", calls: 3, thread: "a\nb" });
+  expect(readable(line)).toBe('run.ended status=success calls=3 thread="a\\nb"');
+});
+
+test("a fault's frames follow it", () => {
+  const line = JSON.stringify({ event: "fault", error: "TypeError", frames: ["    at step"] });
+  expect(readable(line)).toBe("fault error=TypeError\n    at step");
+});
+
+test("workerd's own lines pass unchanged", () => {
+  expect(readable("Uncaught Error: {x}")).toBe("Uncaught Error: {x}");
+});

@@ -1,0 +1,25 @@
+import { styleText } from "node:util";
+
+export interface LogLine {
+  timestamp: number;
+  level: string;
+  message: string;
+}
+
+export function printLog({ timestamp, level, message }: LogLine, quiet: boolean): void {
+  const isTrouble = level === "error" || level === "warn";
+  if (quiet && !isTrouble) return;
+  const line = `${new Date(timestamp).toTimeString().slice(0, 8)} ${readable(message)}`;
+  console.error(styleText(isTrouble ? "red" : "dim", line, { stream: process.stderr }));
+}
+
+/** A line from src/shared/log.ts as `event key=value`, with a fault's frames below it. */
+export function readable(message: string): string {
+  if (!message.startsWith('{"event":')) return message;
+  const { event, frames = [], ...fields } = JSON.parse(message);
+  const pairs = Object.entries(fields).map(([key, value]) => {
+    const isPlain = /^[\w.:/-]+$/.test(String(value));
+    return `${key}=${isPlain ? value : JSON.stringify(value)}`;
+  });
+  return [[event, ...pairs].join(" "), ...frames].join("\n");
+}
