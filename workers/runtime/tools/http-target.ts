@@ -1,9 +1,9 @@
 import type { HttpToolRecord } from "../../../src/shared/records/tool.ts";
+import { URL_VARIABLE } from "../../../src/shared/records/variables.ts";
 import { RequestFailure } from "../outbound/fetch.ts";
 
 type Args = Map<string, unknown>;
 
-const VARIABLE = /\{([^{}]+)\}/g;
 const URL_PARTS = /^([^/]*\/\/[^/?#]*)([^?#]*)\??([^#]*)/;
 
 /** Places each argument in the URL or the body, where it can be a value and nothing more. */
@@ -18,7 +18,7 @@ export function targetOf(
   url.pathname = path.replace(/[^/]+/g, (segment) => fillSegment(segment, args));
   const pairs = query.split("&").flatMap((pair) => fillPair(pair, args));
 
-  for (const [, name = ""] of (path + query).matchAll(VARIABLE)) args.delete(name);
+  for (const [, name = ""] of (path + query).matchAll(URL_VARIABLE)) args.delete(name);
   const inQuery = tool.method === "GET" || tool.method === "DELETE";
   refuseOverrides(args, tool, inQuery ? [...new URLSearchParams(query).keys()] : []);
   url.search = [...pairs, ...(inQuery ? [...args].flatMap(queryPairs) : [])].join("&");
@@ -26,7 +26,7 @@ export function targetOf(
 }
 
 function fillSegment(segment: string, args: Args): string {
-  return segment.replace(VARIABLE, (_variable, name: string) => {
+  return segment.replace(URL_VARIABLE, (_variable, name: string) => {
     const value = scalar(name, args);
     // A URL parser resolves dots however they are encoded, and a server may decode a slash first.
     if (!value.trim() || value.split(/[/\\]/).some((part) => /^\.\.?(;|$)/.test(part))) {
@@ -36,11 +36,11 @@ function fillSegment(segment: string, args: Args): string {
   });
 }
 
-/** A parameter whose optional argument is absent is left out. */
+/** A parameter whose argument is null is left out. */
 function fillPair(pair: string, args: Args): string[] {
   const whole = /^[^={}]*=\{([^{}]+)\}$/.exec(pair)?.[1];
   if (!pair || (whole && (args.get(whole) ?? null) === null)) return [];
-  return [pair.replace(VARIABLE, (_variable, name: string) => encode(scalar(name, args)))];
+  return [pair.replace(URL_VARIABLE, (_variable, name: string) => encode(scalar(name, args)))];
 }
 
 function scalar(name: string, args: Args): string {
