@@ -24,7 +24,7 @@ export async function dev(options: DevOptions): Promise<void> {
   }
   announcement.remove();
 
-  console.error("Building and starting the workers");
+  console.error("Starting the workers");
   // First, since a run that a crash cut short goes on as soon as the workers start.
   const helpdesk = options.empty ? undefined : await startHelpdesk(options.state);
   const { url, adminKey } = await startStack(options);

@@ -1,4 +1,6 @@
 import { execFile } from "node:child_process";
+import { createHash } from "node:crypto";
+import { existsSync, globSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
@@ -26,12 +28,49 @@ const OFFLINE = {
   WRANGLER_WRITE_LOGS: "false",
 };
 
-/** Bundles each worker exactly as a deploy does, into `<folder>/<worker name>/index.js`. */
-export async function buildWorkers(folder: string): Promise<void> {
-  const builds = Object.entries(CONFIGS).map(([worker, config]) => {
-    const args = ["deploy", "--dry-run", "--config", config, "--outdir", resolve(folder, worker)];
-    const options = { cwd: PACKAGE, env: { ...process.env, ...OFFLINE } };
-    return promisify(execFile)(process.execPath, [WRANGLER, ...args], options);
-  });
-  await Promise.all(builds);
+const BUILDS = join(PACKAGE, ".wrangler/builds");
+const SOURCES = [
+  "{workers,src/shared}/**/*.{ts,json,toml,sql}",
+  "wrangler.toml",
+  "tsconfig.json",
+  "package-lock.json",
+];
+
+/**
+ * The folder with `<worker name>/index.js` for each worker, bundled exactly as a deploy does.
+ * That takes seconds, so a build is kept until its sources change.
+ */
+export async function builtWorkers(): Promise<string> {
+  const version = sourceDigest();
+  const folder = join(BUILDS, version);
+  if (existsSync(folder)) return folder;
+  const draft = `${folder}.${process.pid}`;
+  await Promise.all(
+    Object.entries(CONFIGS).map(([worker, config]) => bundle(config, join(draft, worker))),
+  );
+  // Another process may have built the same sources meanwhile.
+  if (existsSync(folder)) remove(draft);
+  else renameSync(draft, folder);
+  for (const name of readdirSync(BUILDS)) {
+    if (!name.startsWith(version)) remove(join(BUILDS, name));
+  }
+  return folder;
+}
+
+function sourceDigest(): string {
+  const hash = createHash("sha256");
+  const files = globSync(SOURCES, { cwd: PACKAGE, exclude: ["**/*.test.ts"] });
+  for (const file of files.sort())
+    hash.update(`${file}\0`).update(readFileSync(join(PACKAGE, file)));
+  return hash.digest("hex").slice(0, 16);
+}
+
+async function bundle(config: string, folder: string): Promise<void> {
+  const args = [WRANGLER, "deploy", "--dry-run", "--config", config, "--outdir", folder];
+  const options = { cwd: PACKAGE, env: { ...process.env, ...OFFLINE } };
+  await promisify(execFile)(process.execPath, args, options);
+}
+
+function remove(folder: string): void {
+  rmSync(folder, { recursive: true, force: true });
 }

@@ -1,7 +1,9 @@
 import { randomUUID } from "node:crypto";
+import { join } from "node:path";
 import { Client } from "@langchain/langgraph-sdk";
 import { createTestHarness } from "wrangler";
 import { createSecrets } from "../../src/cli/keys.ts";
+import { builtWorkers, CONFIGS } from "../../src/cli/workers.ts";
 import type { Limits } from "../../src/shared/limits.ts";
 import { startProvider } from "./provider.ts";
 
@@ -21,15 +23,18 @@ export const EVERYONE = {
 /** Both real workers on workerd, with empty storage, beside a scripted provider. */
 export async function startMandate({ limits = {}, vars = {} }: Options = {}) {
   const secrets = await createSecrets();
+  const built = await builtWorkers();
   const harness = createTestHarness({
     workers: [
       {
-        configPath: "wrangler.toml",
+        configPath: CONFIGS.serviceApi,
+        prebuiltWorkerDir: join(built, "serviceApi"),
         secrets: secrets.serviceApi,
         vars: { ALLOW_LOOPBACK: "true", LIMITS: limits, ...vars },
       },
       {
-        configPath: "workers/runtime/wrangler.toml",
+        configPath: CONFIGS.runtime,
+        prebuiltWorkerDir: join(built, "runtime"),
         secrets: secrets.runtime,
         vars: { ALLOW_LOOPBACK: "true" },
       },

@@ -10,7 +10,7 @@ import { showRefusals } from "./refusals.ts";
 import { bold, dim, print } from "./terminal.ts";
 
 async function demo(state: string): Promise<void> {
-  print("", bold("Mandate's helpdesk example"), dim("Building and starting both workers"));
+  print("", bold("Mandate's helpdesk example"), dim("Starting both workers"));
   const helpdesk = await startHelpdesk(state);
   const { url, adminKey, close } = await startStack({ state, port: 0, quiet: true });
   try {

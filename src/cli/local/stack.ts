@@ -1,5 +1,4 @@
-import { mkdtemp, readFile, rm } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import {
   convertV4MiniflareOptions,
@@ -9,7 +8,7 @@ import {
 } from "miniflare";
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig } from "wrangler";
 import { createSecrets, type WorkerSecrets } from "../keys.ts";
-import { buildWorkers, CONFIGS, type WorkerName } from "../workers.ts";
+import { builtWorkers, CONFIGS, type WorkerName } from "../workers.ts";
 import { printLog } from "./logs.ts";
 import { migrate } from "./migrate.ts";
 import { StateFile } from "./state.ts";
@@ -40,7 +39,8 @@ export async function startStack({ state, port, quiet = false }: StackOptions): 
     convertV4MiniflareOptions({
       host: "127.0.0.1",
       port,
-      workers: await loadWorkers(secrets),
+      // The first one gets the port.
+      workers: [await optionsOf("serviceApi", secrets), await optionsOf("runtime", secrets)],
       // The layout of `wrangler --persist-to <state>`.
       resourcePersistencePath: resolve(state, "v3"),
       cf: false,
@@ -77,25 +77,14 @@ async function secretsIn(state: string): Promise<WorkerSecrets> {
   return created;
 }
 
-/** The first worker is the one that gets the port. */
-async function loadWorkers(secrets: WorkerSecrets): Promise<V4WorkerOptions[]> {
-  const bundles = await mkdtemp(join(tmpdir(), "mandate-build-"));
-  const load = async (worker: WorkerName): Promise<V4WorkerOptions> => {
-    const config = unstable_readConfig({ config: CONFIGS[worker] });
-    const { modulesRules: _, ...options } =
-      unstable_getMiniflareWorkerOptions(config).workerOptions;
-    return {
-      ...options,
-      name: config.name,
-      modules: true,
-      script: await readFile(join(bundles, worker, "index.js"), "utf8"),
-      bindings: { ...(options.bindings as object), ...secrets[worker], ALLOW_LOOPBACK: "true" },
-    };
+async function optionsOf(worker: WorkerName, secrets: WorkerSecrets): Promise<V4WorkerOptions> {
+  const config = unstable_readConfig({ config: CONFIGS[worker] });
+  const { modulesRules: _, ...options } = unstable_getMiniflareWorkerOptions(config).workerOptions;
+  return {
+    ...options,
+    name: config.name,
+    modules: true,
+    script: await readFile(join(await builtWorkers(), worker, "index.js"), "utf8"),
+    bindings: { ...(options.bindings as object), ...secrets[worker], ALLOW_LOOPBACK: "true" },
   };
-  try {
-    await buildWorkers(bundles);
-    return [await load("serviceApi"), await load("runtime")];
-  } finally {
-    await rm(bundles, { recursive: true, force: true });
-  }
 }

@@ -1,0 +1,127 @@
+import { exec } from "node:child_process";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { type Dev, npmStart, runCommand, startDev } from "./support/dev.ts";
+import { type Caller, callerOf } from "./support/mandate.ts";
+import { startProvider } from "./support/provider.ts";
+
+const folder = mkdtempSync(join(tmpdir(), "mandate dev "));
+const state = join(folder, "state");
+let dev: Dev;
+
+beforeAll(async () => {
+  dev = await startDev(state);
+});
+afterAll(async () => {
+  await dev?.kill();
+  rmSync(folder, { recursive: true });
+});
+
+async function member(subject: string) {
+  const claims = { subject, tenant: "acme", roles: ["member"] };
+  return callerOf(dev.url, (await dev.admin.ok("POST", "/v1/tokens", claims)).token);
+}
+
+/** The text of the helpdesk's answer. */
+async function ask({ sdk }: Caller, thread: string, content: string): Promise<string> {
+  const input = { messages: [{ role: "user", content }] };
+  const { messages }: any = await sdk.runs.wait(thread, "helpdesk", { input });
+  return messages.at(-1).content;
+}
+
+async function reportFor(customer: Caller) {
+  const { thread_id: thread } = await customer.sdk.threads.create();
+  const answer = await ask(customer, thread, "Write a report on my recent orders.");
+  const { artifacts } = await customer.ok("GET", `/v1/threads/${thread}/artifacts`);
+  expect(artifacts).toMatchObject([{ type: "text/markdown", title: "Recent orders" }]);
+  const body: string = await customer.ok(
+    "GET",
+    `/v1/threads/${thread}/artifacts/${artifacts[0].id}`,
+  );
+  return { thread, answer, body };
+}
+
+test("the printed request, pasted into a shell, streams a run that delegates and returns an artifact", async () => {
+  const [request] = dev.output.match(/^curl (.*\\\n)*.*/m)!;
+  const { stdout } = await promisify(exec)(request);
+  expect(stdout).toContain('"subagent_type":"analyst"');
+  expect(stdout).toContain('"subagent_type":"tracker"');
+  expect(stdout).toContain('"title":"Recent orders"');
+  expect(stdout).not.toContain("event: error");
+});
+
+test("each new customer gets a report on their own orders, from a model that says it is no LLM", async () => {
+  const subject = "김 & co?";
+  const [first, second] = await Promise.all([
+    member(subject).then(reportFor),
+    member("bob").then(reportFor),
+  ]);
+  const { port } = JSON.parse(readFileSync(join(state, "helpdesk.json"), "utf8"));
+  const query = new URLSearchParams({ tenant: "acme", customer: subject });
+  const { orders } = await (await fetch(`http://127.0.0.1:${port}/orders?${query}`)).json();
+  expect(first.body.match(/(?<=^\| )A-\d+/gm)).toEqual(orders.map((order) => order.id));
+  expect(second.body).not.toContain(orders[0].id);
+  expect(first.answer).toContain("not an LLM");
+});
+
+test("only the owner can read the keys, and none is printed", () => {
+  for (const name of ["keys.json", "dev.json"]) {
+    expect(statSync(join(state, name)).mode & 0o777).toBe(0o600);
+  }
+  expect(dev.output).not.toContain(dev.admin.token);
+});
+
+test("a taken port, a state in use and a bad port are each named", async () => {
+  const { port } = new URL(dev.url);
+  const cases = [
+    [["--port", port, "--state", join(folder, "other")], `Port ${port} is taken`],
+    [["--port", "0", "--state", state], `already runs on this state at ${dev.url}`],
+    [["--port", "80a"], "Use a number from 0 to 65535"],
+  ] as const;
+  for (const [args, message] of cases) {
+    const refused = runCommand(npmStart(...args));
+    expect(await refused.status).toBe(1);
+    expect(refused.output).toContain(message);
+  }
+  expect(existsSync(join(state, "dev.json"))).toBe(true);
+});
+
+test("after a SIGKILL, the same state keeps its keys, threads and artifacts", async () => {
+  const carol = await member("carol");
+  const { thread, body } = await reportFor(carol);
+  await dev.kill("SIGKILL");
+  dev = await startDev(state);
+  const answer = await ask(callerOf(dev.url, carol.token), thread, "What is my largest order?");
+  expect(answer).toContain(body.match(/Your largest order.*/)![0]);
+});
+
+test("a SIGTERM to npm alone stops every process, and withdraws dev.json", async () => {
+  dev.child.kill("SIGTERM");
+  await dev.status;
+  await expect(fetch(`${dev.url}/ok`)).rejects.toThrow();
+  expect(existsSync(join(state, "dev.json"))).toBe(false);
+});
+
+test("OPENAI_* variables choose the provider, whose key is stored sealed", async ({
+  onTestFinished,
+}) => {
+  const provider = await startProvider(() => "From the provider.");
+  onTestFinished(provider.close);
+  const key = "sk-only-for-the-provider";
+  const env = { OPENAI_BASE_URL: provider.url, OPENAI_API_KEY: key, OPENAI_MODEL: "chosen" };
+  dev = await startDev(state, { env });
+  const dan = await member("dan");
+  expect(await ask(dan, (await dan.sdk.threads.create()).thread_id, "Hi")).toBe(
+    "From the provider.",
+  );
+  expect(provider.requests).toMatchObject([
+    { headers: { authorization: `Bearer ${key}` }, body: { model: "chosen" } },
+  ]);
+  const files = readdirSync(state, { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => join(parentPath, name));
+  expect(files.filter((file) => readFileSync(file).includes(key))).toEqual([]);
+});
