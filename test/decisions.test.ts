@@ -39,7 +39,7 @@ const withBatch = (batch: (statements: any[]) => Promise<unknown>) => ({
 
 beforeAll(async () => {
   mandate = await startMandate();
-  env = { DB: ((await mandate.harness.getWorker().getEnv()) as any).DB };
+  env = { DB: mandate.db };
 });
 afterAll(() => mandate.close());
 

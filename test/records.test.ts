@@ -391,7 +391,7 @@ describe("credentials", () => {
   test("a secret is stored sealed to the Runtime, with its origins", async () => {
     const body = { value: "sk-hunter2\n", origins: ["https://API.example.com:443/v1"] };
     await admin.ok("PUT", "/v1/secrets/vendor", body);
-    const { DB } = (await mandate.harness.getWorker().getEnv()) as any;
+    const DB = mandate.db;
     const row = await DB.prepare("select * from secrets").first();
     expect(JSON.stringify([row, await admin.ok("GET", "/v1/secrets")])).not.toContain("hunter2");
     const opened = await compactDecrypt(

@@ -208,7 +208,7 @@ describe("a model", () => {
 
     expect(mandate.provider.requests[0]!.headers.authorization).toBe("Bearer sk-very-secret");
     expect(run.error.message).toContain("Wrong key");
-    const seen = [run.frames, await run.trace(), mandate.harness.getLogs()];
+    const seen = [run.frames, await run.trace(), mandate.logs];
     expect(JSON.stringify(seen)).not.toContain("very-secret");
   });
 });

@@ -65,8 +65,9 @@ function sourceDigest(): string {
   return hash.digest("hex").slice(0, 16);
 }
 
-async function bundle(config: string, folder: string): Promise<void> {
-  const args = [WRANGLER, "deploy", "--dry-run", "--config", config, "--outdir", folder];
+/** `entry` stands in for the config's own `main`. */
+export async function bundle(config: string, folder: string, ...entry: string[]): Promise<void> {
+  const args = [WRANGLER, "deploy", ...entry, "--dry-run", "--config", config, "--outdir", folder];
   const options = { cwd: PACKAGE, env: { ...process.env, ...OFFLINE } };
   await promisify(execFile)(process.execPath, args, options);
 }

@@ -1,15 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
+import { mkdtempDisposable, readFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, join } from "node:path";
 import { Client } from "@langchain/langgraph-sdk";
-import { createTestHarness } from "wrangler";
 import { createSecrets } from "../../src/cli/keys.ts";
-import { builtWorkers, CONFIGS } from "../../src/cli/workers.ts";
+import { localWorker, startWorkerd } from "../../src/cli/local/workerd.ts";
+import { bundle, CONFIGS } from "../../src/cli/workers.ts";
 import type { Limits } from "../../src/shared/limits.ts";
 import { startProvider } from "./provider.ts";
 
 export interface Options {
   limits?: Partial<Limits>;
   vars?: Record<string, string>;
+  /** A module that wraps the Runtime, to run in its place. */
+  runtimeEntry?: string;
 }
 
 /** Lets every token from `user()` use everything. */
@@ -20,33 +24,40 @@ export const EVERYONE = {
   members: [{ role: "member" }],
 };
 
-/** Both real workers on workerd, with empty storage, beside a scripted provider. */
-export async function startMandate({ limits = {}, vars = {} }: Options = {}) {
+/**
+ * Both real workers on workerd, with empty storage, beside a scripted provider. They run as under
+ * `mandate dev`. Wrangler's own test harness relays each outgoing request through Node, which
+ * follows redirects, hides a cut body and never passes an abort on.
+ */
+export async function startMandate({ limits = {}, vars = {}, runtimeEntry }: Options = {}) {
   const secrets = await createSecrets();
-  const built = await builtWorkers();
-  const harness = createTestHarness({
-    workers: [
-      {
-        configPath: CONFIGS.serviceApi,
-        prebuiltWorkerDir: join(built, "serviceApi"),
-        secrets: secrets.serviceApi,
-        vars: { ALLOW_LOOPBACK: "true", LIMITS: limits, ...vars },
-      },
-      {
-        configPath: CONFIGS.runtime,
-        prebuiltWorkerDir: join(built, "runtime"),
-        secrets: secrets.runtime,
-        vars: { ALLOW_LOOPBACK: "true" },
-      },
-    ],
+  const serviceApi = await localWorker("serviceApi", {
+    ...secrets.serviceApi,
+    LIMITS: limits,
+    ...vars,
   });
-  const url = (await harness.listen()).url.origin;
-  await harness.getWorker().applyD1Migrations("DB");
+  const runtime = await localWorker("runtime", secrets.runtime);
+  if (runtimeEntry) Object.assign(runtime, { script: await scriptOf(runtimeEntry) });
+  const logs: string[] = [];
+  const miniflare = await startWorkerd(
+    { serviceApi, runtime },
+    {
+      port: 0,
+      unsafeInspectDurableObjects: true,
+      handleStructuredLogs: ({ message }) => logs.push(message),
+    },
+  );
+  const url = (await miniflare.ready).origin;
   const provider = await startProvider();
   const admin = callerOf(url, secrets.serviceApi.ADMIN_KEY);
   return {
     url,
-    harness,
+    miniflare,
+    logs,
+    db: await miniflare.getD1Database("DB"),
+    /** Fires the Service API's cron trigger as if it were `time`. */
+    cron: async (time = new Date()) =>
+      (await miniflare.getWorker()).scheduled({ scheduledTime: time }),
     secrets,
     provider,
     admin,
@@ -64,11 +75,17 @@ export async function startMandate({ limits = {}, vars = {} }: Options = {}) {
     },
     async close() {
       provider.close();
-      await harness.close();
+      await miniflare.dispose();
     },
   };
 }
 export type Mandate = Awaited<ReturnType<typeof startMandate>>;
+
+async function scriptOf(entry: string) {
+  await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-test-"));
+  await bundle(CONFIGS.runtime, folder.path, entry);
+  return await readFile(join(folder.path, `${basename(entry, ".ts")}.js`), "utf8");
+}
 
 export function callerOf(url: string, token: string) {
   const authorization = `Bearer ${token}`;

@@ -1,0 +1,50 @@
+import { readFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import {
+  convertV4MiniflareOptions,
+  Miniflare,
+  type V4SharedOptions,
+  type V4WorkerOptions,
+} from "miniflare";
+import { unstable_getMiniflareWorkerOptions, unstable_readConfig } from "wrangler";
+import { builtWorkers, CONFIGS, type WorkerName } from "../workers.ts";
+import { migrate } from "./migrate.ts";
+
+/** One worker's build, with the bindings of its wrangler config and these variables. */
+export async function localWorker(worker: WorkerName, vars: object): Promise<V4WorkerOptions> {
+  const config = unstable_readConfig({ config: CONFIGS[worker] });
+  const { modulesRules: _, ...options } = unstable_getMiniflareWorkerOptions(config).workerOptions;
+  return {
+    ...options,
+    name: config.name,
+    modules: true,
+    script: await readFile(join(await builtWorkers(), worker, "index.js"), "utf8"),
+    bindings: { ...(options.bindings as object), ALLOW_LOOPBACK: "true", ...vars },
+  };
+}
+
+/**
+ * Both workers in one workerd process on 127.0.0.1, migrated and ready. Miniflare runs the bundles
+ * directly, which leaves the proxy, watcher and inspector of `wrangler dev` out of every request.
+ * It also stops workerd when this process exits or gets SIGINT, SIGTERM or SIGHUP.
+ */
+export async function startWorkerd(
+  { serviceApi, runtime }: Record<WorkerName, V4WorkerOptions>,
+  options: V4SharedOptions,
+): Promise<Miniflare> {
+  const quiet = { cf: false, logRequests: false, telemetry: { enabled: false } };
+  // The first worker gets the port.
+  const workers = [serviceApi, runtime];
+  const miniflare = new Miniflare(
+    convertV4MiniflareOptions({ host: "127.0.0.1", ...quiet, ...options, workers }),
+  );
+  try {
+    const migrations = join(dirname(CONFIGS.serviceApi), "migrations");
+    await migrate(await miniflare.getD1Database("DB"), migrations);
+    return miniflare;
+  } catch (error) {
+    // After a failed start, this cleans up and then throws the same error again.
+    await miniflare.dispose().catch(() => {});
+    throw error;
+  }
+}
