@@ -1,8 +1,7 @@
 import { actorField } from "../../../src/shared/actor.ts";
 import type { State } from "../../../src/shared/messages.ts";
+import { PROMPT_VARIABLE } from "../../../src/shared/records/variables.ts";
 import type { Conversation } from "./conversation.ts";
-
-const VARIABLE = /\{\{\s*(?:today|(actor|state)\.(\w+))\s*\}\}/g;
 
 const AS_SUBAGENT = `You are working for another agent, which sees only your final answer. Put everything that it needs there.`;
 
@@ -12,8 +11,9 @@ export function systemPrompt(conversation: Conversation, state: State, extra: st
   const { agent, attempt, isSubagent } = conversation;
   const unused = new Map(Object.entries(state));
   // One pass, so that a value which looks like a variable stays text.
-  const prompt = agent.prompt.replace(VARIABLE, (_match, scope?: string, key = "") => {
-    if (!scope) return new Date().toISOString().slice(0, 10);
+  const prompt = agent.prompt.replace(PROMPT_VARIABLE, (_match, variable: string) => {
+    const [scope, key = ""] = variable.split(".");
+    if (scope === "today") return new Date().toISOString().slice(0, 10);
     if (scope === "actor") return textOf(actorField(attempt.order.actor, key));
     unused.delete(key);
     return textOf(Object.hasOwn(state, key) ? state[key] : undefined);
