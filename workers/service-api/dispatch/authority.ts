@@ -6,6 +6,7 @@ import { refusalOf } from "../access/decision.ts";
 import { batch } from "../db/batch.ts";
 import type { Env } from "../env.ts";
 import { callRuntime } from "../threads/runtime.ts";
+import { signActorToken } from "./actor-tokens.ts";
 import { dispatchRun } from "./dispatch.ts";
 import { resumeTurn } from "./resume.ts";
 import { changesOf } from "./run-index.ts";
@@ -13,10 +14,7 @@ import { changesOf } from "./run-index.ts";
 type Argument<Method extends keyof AuthorityApi> = Parameters<AuthorityApi[Method]>[0];
 
 /** The Runtime's door into the Service API. It has no HTTP route. */
-export class Authority
-  extends WorkerEntrypoint<Env>
-  implements Omit<AuthorityApi, "signActor" | "callbackUrl">
-{
+export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityApi, "callbackUrl"> {
   renew({ actor, mode, revision, plan }: Renewal): ReturnType<AuthorityApi["renew"]> {
     return verdictOf(async () => {
       if (!plan) return (await readRevision(this.env)) === revision ? { revision } : "stale";
@@ -54,6 +52,10 @@ export class Authority
 
   needsApproval(query: Argument<"needsApproval">): Promise<boolean> {
     return needsApproval(this.env, query);
+  }
+
+  signActor(claims: Argument<"signActor">): Promise<string> {
+    return signActorToken(this.env, claims);
   }
 }
 
