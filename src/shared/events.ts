@@ -53,7 +53,7 @@ export type ThreadEvent = EventBody & {
  */
 export interface PageRequest {
   after: number;
-  /** Only this run's events. */
+  /** Only this run's events, and the news of jobs from while it was live. */
   run_id?: string;
 }
 

@@ -15,7 +15,8 @@ export function readPage(db: Database | undefined, request: PageRequest): Page |
 
   const rows = db.each<EventRow & { kept: string | null }>(
     `SELECT events.*, runs.kept FROM events LEFT JOIN runs ON runs.id = run_id
-     WHERE seq > ?1 AND seq <= ?2 AND (?3 IS NULL OR run_id = ?3) ORDER BY seq LIMIT 1000`,
+     WHERE seq > ?1 AND seq <= ?2 AND (?3 IS NULL OR run_id = ?3 OR type = 'job')
+     ORDER BY seq LIMIT 1000`,
     Math.max(request.after, run?.after_seq ?? 0),
     run?.end_seq ?? Number.MAX_SAFE_INTEGER,
     run?.id ?? null,

@@ -16,7 +16,7 @@ type Argument<Method extends keyof AuthorityApi> = Parameters<AuthorityApi[Metho
 /** The Runtime's door into the Service API. It has no HTTP route. */
 export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityApi, "callbackUrl"> {
   renew({ actor, mode, revision, plan }: Renewal): ReturnType<AuthorityApi["renew"]> {
-    return verdictOf(async () => {
+    return outcomeOf(async () => {
       if (!plan) return (await readRevision(this.env)) === revision ? { revision } : "stale";
       const decision = await decideAgain(this.env, { actor, mode, plan });
       if (!decision.allowed) throw refusalOf(decision.denied);
@@ -31,7 +31,7 @@ export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityAp
 
   startJob({ input, plan, ...scope }: Argument<"startJob">): Promise<Outcome<void>> {
     const { parent_thread_id } = input;
-    return verdictOf(async () => {
+    return outcomeOf(async () => {
       await dispatchRun(
         this.env,
         { ...scope, agent: plan.agent, parent_thread_id, strategy: "enqueue" },
@@ -41,7 +41,7 @@ export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityAp
   }
 
   expire(thread: ThreadRef, questionIds: string[]): Promise<Outcome<void>> {
-    return verdictOf(async () => {
+    return outcomeOf(async () => {
       const pause = await callRuntime(() => this.env.RUNTIME.pause(thread));
       const due = pause?.questions.filter(({ id }) => questionIds.includes(id)) ?? [];
       if (!pause || due.length === 0) return;
@@ -57,11 +57,4 @@ export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityAp
   signActor(claims: Argument<"signActor">): Promise<string> {
     return signActorToken(this.env, claims);
   }
-}
-
-/** Slow or failing storage is no verdict. It is thrown, which tells the Runtime to ask again. */
-async function verdictOf<T>(work: () => Promise<T>): Promise<Outcome<T>> {
-  const outcome = await outcomeOf(work);
-  if (outcome.ok || !["unavailable", "policy_timeout"].includes(outcome.error.code)) return outcome;
-  throw new Error(outcome.error.message);
 }

@@ -13,7 +13,7 @@ import type { Caller } from "../../identity/caller.ts";
 import { checkMetadata, type Metadata, ThreadId } from "../../threads/fields.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { ownThread } from "../../threads/thread-index.ts";
-import type { View } from "./frames.ts";
+import { DEFAULT_VIEW, type View } from "./frames.ts";
 import { answersOf } from "./interrupts.ts";
 import { intentOf, type RunBody } from "./run-request.ts";
 
@@ -104,7 +104,10 @@ function orderOf(
     bundle: body.bundle ?? undefined,
     client: {
       metadata: checkMetadata(body.metadata ?? {}, limitsOf(env)),
-      view: { modes: body.stream_mode ?? ["values"], subgraphs: body.stream_subgraphs ?? false },
+      view: {
+        modes: body.stream_mode ?? DEFAULT_VIEW.modes,
+        subgraphs: body.stream_subgraphs ?? false,
+      },
     },
   };
 }

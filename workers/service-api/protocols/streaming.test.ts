@@ -1,0 +1,37 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { sseResponse } from "./streaming.ts";
+
+beforeEach(() => vi.useFakeTimers());
+afterEach(() => vi.useRealTimers());
+
+function endless(until?: number) {
+  const seen = { made: 0, closed: false, disconnects: 0 };
+  async function* frames() {
+    try {
+      while (true) yield { data: ++seen.made };
+    } finally {
+      seen.closed = true;
+    }
+  }
+  const client = new AbortController();
+  const onDisconnect = () => seen.disconnects++;
+  const delivery = { signal: client.signal, heartbeat_seconds: 1, until, onDisconnect };
+  return { seen, client, response: sseResponse(frames, delivery) };
+}
+
+test("a client that does not read holds back frames and heartbeats alike", async () => {
+  const { seen, response } = endless(Date.now() + 60_000);
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(await response.text()).toBe("data: 1\n\n");
+  expect(seen).toEqual({ made: 1, closed: true, disconnects: 0 });
+});
+
+test("a client that leaves is reported once, and leaves nothing running", async () => {
+  const { seen, client, response } = endless();
+  await vi.advanceTimersByTimeAsync(1);
+  client.abort();
+  await response.body!.cancel();
+  await vi.advanceTimersByTimeAsync(1);
+  expect(seen).toMatchObject({ closed: true, disconnects: 1 });
+  expect(vi.getTimerCount()).toBe(0);
+});

@@ -1,0 +1,41 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { subscribe } from "./subscription.ts";
+
+beforeEach(() => vi.useFakeTimers());
+afterEach(() => vi.useRealTimers());
+
+/** Reads events 1 to 3, one a page. A request for which `lostAfter` gives a delay loses its socket. */
+async function read(lostAfter: (request: number) => number | undefined) {
+  let requests = 0;
+  const fetch = async () => {
+    const webSocket = Object.assign(new EventTarget(), {
+      accept() {},
+      close() {},
+      send(text: string) {
+        const seq = JSON.parse(text).after + 1;
+        const data = JSON.stringify({ events: [{ seq }], ended: seq === 3 });
+        const delay = lostAfter(++requests);
+        const event =
+          delay === undefined ? new MessageEvent("message", { data }) : new Event("close");
+        setTimeout(() => webSocket.dispatchEvent(event), delay);
+      },
+    });
+    return { webSocket };
+  };
+  const thread = { owner: "alice", thread_id: "t" };
+  const events = subscribe({ fetch } as any, thread, { after: 0 }, new AbortController().signal);
+  const [all] = await Promise.all([Array.fromAsync(events), vi.runAllTimersAsync()]);
+  return all.map(({ seq }) => seq);
+}
+
+test("a lost socket is opened again from the cursor", async () => {
+  expect(await read((request) => (request % 2 === 0 ? 0 : undefined))).toEqual([1, 2, 3]);
+});
+
+test("a long wait outlasts any number of restarts", async () => {
+  expect(await read((request) => (request < 20 ? 60_000 : undefined))).toEqual([1, 2, 3]);
+});
+
+test("a thread that keeps failing at once is reported", async () => {
+  await expect(read(() => 0)).rejects.toMatchObject({ code: "unavailable" });
+});
