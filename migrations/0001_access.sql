@@ -57,3 +57,43 @@ CREATE TABLE api_keys (
   created_at INTEGER NOT NULL,
   revoked_at INTEGER
 ) STRICT;
+
+CREATE TABLE audit (
+  seq INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  at INTEGER NOT NULL,
+  event TEXT NOT NULL,
+  -- Who acted. All three are null when Mandate did.
+  actor_issuer TEXT,
+  actor_tenant TEXT,
+  actor_subject TEXT,
+  -- The tenant that the event concerns, whose keys may read the row.
+  tenant TEXT,
+  target TEXT,
+  run_id TEXT,
+  details TEXT NOT NULL,
+  -- Fixed when the row is written, so that lowering `audit_days` cannot wipe the log.
+  keep_until INTEGER NOT NULL
+) STRICT;
+CREATE INDEX audit_by_tenant ON audit (tenant);
+CREATE INDEX audit_by_subject ON audit (actor_subject);
+CREATE INDEX audit_by_run ON audit (run_id) WHERE run_id IS NOT NULL;
+CREATE INDEX audit_by_expiry ON audit (keep_until);
+
+-- Makes a repeated write harmless, and disarms INSERT OR REPLACE, which fires no delete trigger.
+CREATE TRIGGER audit_is_written_once BEFORE INSERT ON audit
+WHEN EXISTS (SELECT 1 FROM audit WHERE id = NEW.id OR seq = NEW.seq)
+BEGIN
+  SELECT RAISE(IGNORE);
+END;
+
+CREATE TRIGGER audit_is_never_changed BEFORE UPDATE ON audit
+BEGIN
+  SELECT RAISE(ABORT, 'The audit log is append-only');
+END;
+
+CREATE TRIGGER audit_is_kept BEFORE DELETE ON audit
+WHEN OLD.keep_until > unixepoch('subsec') * 1000
+BEGIN
+  SELECT RAISE(ABORT, 'The audit log is append-only');
+END;

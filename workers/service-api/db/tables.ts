@@ -30,6 +30,20 @@ export interface Tables {
     created_at: number;
     revoked_at: number | null;
   };
+  audit: {
+    seq: number;
+    id: string;
+    at: number;
+    event: string;
+    actor_issuer: string | null;
+    actor_tenant: string | null;
+    actor_subject: string | null;
+    tenant: string | null;
+    target: string | null;
+    run_id: string | null;
+    details: Json;
+    keep_until: number;
+  };
   threads: {
     owner: string;
     id: string;
