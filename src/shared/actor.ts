@@ -28,6 +28,11 @@ export function ownerOf({ issuer, tenant, subject }: ActorRef): string {
   return JSON.stringify([issuer, tenant, subject]);
 }
 
+export function refOfOwner(owner: string): ActorRef {
+  const [issuer, tenant, subject] = JSON.parse(owner);
+  return { issuer, tenant, subject };
+}
+
 /** The value of `actor.<field>` in a prompt or a `bind`. */
 export function actorField(actor: Actor, field: string): AttributeValue | undefined {
   const { issuer, subject, tenant, roles, groups, attributes } = actor;

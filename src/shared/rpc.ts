@@ -86,6 +86,14 @@ export interface SnapshotQuery {
   call_id?: string;
 }
 
+export interface WebhookMessage {
+  /** The same on each try, so that the receiver can tell a repeat. */
+  id: string;
+  url: string;
+  body: string;
+  secret: { name: string; sealed: string | undefined };
+}
+
 /** The `RUNTIME` binding. Every method is safe to repeat. Null means that there is no such thing. */
 export interface RuntimeApi {
   dispatch(dispatch: Dispatch): Promise<DispatchResult>;
@@ -109,6 +117,8 @@ export interface RuntimeApi {
   cancelJob(thread: ThreadRef, jobId: string): Promise<Job | null>;
   /** Stops the thread's runs and jobs, and removes all that the Runtime stores of them. */
   deleteThread(thread: ThreadRef): Promise<void>;
+  /** Posts it once. The value is the HTTP status, or 0 for no answer. A refusal is the secret's. */
+  sendWebhook(message: WebhookMessage): Promise<Outcome<number>>;
   /** Opens a subscription: see `PageRequest`. */
   fetch(url: string, init: { headers: { Upgrade: "websocket" } }): Promise<Response>;
 }

@@ -1,5 +1,5 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
-import type { ErrorBody } from "../../src/shared/errors.ts";
+import { type ErrorBody, type Outcome, outcomeOf } from "../../src/shared/errors.ts";
 import { type Artifact, cardOf } from "../../src/shared/messages.ts";
 import type {
   Dispatch,
@@ -8,9 +8,11 @@ import type {
   RuntimeApi,
   SnapshotQuery,
   ThreadRef,
+  WebhookMessage,
 } from "../../src/shared/rpc.ts";
 import type { Job, Run, RunTrace, Snapshot } from "../../src/shared/runs.ts";
 import { type Env, threadObject } from "./env.ts";
+import { sendWebhook } from "./outbound/webhook.ts";
 
 /** The door behind the `RUNTIME` binding. It only finds the object that a call is for. */
 export class Runtime extends WorkerEntrypoint<Env> implements Omit<RuntimeApi, "fetch"> {
@@ -79,5 +81,9 @@ export class Runtime extends WorkerEntrypoint<Env> implements Omit<RuntimeApi, "
 
   deleteThread(thread: ThreadRef): Promise<void> {
     return threadObject(this.env, thread).deleteThread();
+  }
+
+  sendWebhook(message: WebhookMessage): Promise<Outcome<number>> {
+    return outcomeOf(() => sendWebhook(this.env, message));
   }
 }

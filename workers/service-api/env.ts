@@ -11,6 +11,8 @@ export interface Env {
   /** A JWKS of the Runtime's public X25519 keys. The first seals. */
   SEALING_KEYS: string;
   LIMITS?: Partial<Limits>;
+  /** Where callback URLs point. Unset, it is the origin at which an admin last saved records. */
+  PUBLIC_URL?: string;
   /** Unset, threads are kept until they are deleted. */
   THREAD_RETENTION_DAYS?: string | number;
   /** "true" in local development only. */

@@ -1,6 +1,7 @@
 import { type Problem, unknownName } from "../problems.ts";
 import type { AttributeRecord, PolicyRecord, RoleRecord } from "./access.ts";
 import type { AgentRecord } from "./agent.ts";
+import type { BudgetRecord } from "./budget.ts";
 import type { JsonSchema } from "./fields.ts";
 import type { MiddlewareRecord } from "./middleware.ts";
 import type { ModelRecord } from "./model.ts";
@@ -8,6 +9,7 @@ import type { Resource } from "./resource.ts";
 import { schemaFaults } from "./schema-faults.ts";
 import type { HttpToolRecord, ToolRecord } from "./tool.ts";
 import { URL_VARIABLE, variablesIn } from "./variables.ts";
+import type { WebhookRecord } from "./webhook.ts";
 
 type Faults = Generator<Problem>;
 
@@ -28,7 +30,7 @@ const CREDENTIAL_HEADER =
 
 /** What is wrong between the fields of a record that has the right shape. */
 export function faultsOf(
-  record: Resource | RoleRecord | AttributeRecord | PolicyRecord,
+  record: Resource | RoleRecord | AttributeRecord | PolicyRecord | BudgetRecord | WebhookRecord,
 ): Problem[] {
   switch (record.kind) {
     case "model":

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { type Checked, check, type Problem, unknownName } from "../problems.ts";
 import { AttributeRecord, PolicyRecord, RoleRecord } from "./access.ts";
 import { AgentRecord } from "./agent.ts";
+import { BudgetRecord } from "./budget.ts";
 import { faultsOf } from "./faults.ts";
 import { RESOURCE_KINDS } from "./fields.ts";
 import { MiddlewareRecord } from "./middleware.ts";
@@ -9,6 +10,7 @@ import { ModelRecord } from "./model.ts";
 import type { Resource } from "./resource.ts";
 import { SkillRecord } from "./skill.ts";
 import { ToolRecord } from "./tool.ts";
+import { WebhookRecord } from "./webhook.ts";
 
 export const RECORD_SCHEMAS = {
   model: ModelRecord,
@@ -19,6 +21,8 @@ export const RECORD_SCHEMAS = {
   role: RoleRecord,
   attribute: AttributeRecord,
   policy: PolicyRecord,
+  budget: BudgetRecord,
+  webhook: WebhookRecord,
 };
 
 export type RecordKind = keyof typeof RECORD_SCHEMAS;

@@ -3,8 +3,8 @@ import { unknownName } from "../../../src/shared/problems.ts";
 import { ACTOR_FIELDS, type AttributeRecord } from "../../../src/shared/records/access.ts";
 import type { Declarations } from "./attributes.ts";
 
-/** A policy's `when`, or an approval's. They see different variables. */
-export type Dialect = "policy" | "approval";
+/** A policy's `when`, an approval's or a budget's. They see different variables. */
+export type Dialect = "policy" | "approval" | "budget";
 
 /** Each variable's fields. Maps, since a plain object with a key `constructor` makes CEL throw. */
 export type Variables = Record<string, Map<string, unknown>>;
@@ -82,7 +82,7 @@ function schemasOf(dialect: Dialect, declarations: Declarations): Schemas {
     name === "roles" || name === "groups" ? CEL_TYPES.string_list : CEL_TYPES.string,
   ]);
   const actor = { ...declared("actor"), ...Object.fromEntries(builtIn) };
-  if (dialect === "approval") return { actor };
+  if (dialect !== "policy") return { actor };
   const resource = { ...declared("resource"), kind: "string", name: "string" };
   return { actor, resource, run: { mode: "string", agent: "string" } };
 }

@@ -39,11 +39,24 @@ export async function readFacts<const Q extends readonly Query[]>(
   return [{ actor, agent, mode, ...factsOf(actor, rows as FactRow[]) }, ...(others as Rows<Q>)];
 }
 
+interface PlanRequest {
+  actor: Actor;
+  mode: RunMode;
+  plan: Plan;
+}
+
 /** Decides over a plan's own definitions, with today's rules, attributes and secrets. */
-export async function decideAgain(
+export async function decideAgain(env: Env, request: PlanRequest): Promise<Decision> {
+  const [decision] = await decideAgainWith(env, request);
+  return decision;
+}
+
+/** `decideAgain`, for a caller with queries of its own for the same round trip. */
+export async function decideAgainWith<const Q extends readonly Query[]>(
   env: Env,
-  { actor, mode, plan }: { actor: Actor; mode: RunMode; plan: Plan },
-): Promise<Decision> {
+  { actor, mode, plan }: PlanRequest,
+  ...alongside: Q
+): Promise<[Decision, ...Rows<Q>]> {
   const refs = reachOf(plan);
   const secrets = Object.values(plan.resources).flatMap(
     (planned) => (planned && secretOf(planned.definition)) ?? [],
@@ -54,22 +67,28 @@ export async function decideAgain(
     mode: "draft",
     secrets,
   });
-  const [rows] = await readInTime(env, [query]);
-  const today = factsOf(actor, rows);
+  const [rows, ...others] = await readInTime(env, [query, ...alongside] as Query[]);
+  const today = factsOf(actor, rows as FactRow[]);
   const resources = new Map<ResourceRef, KnownResource>();
   for (const ref of refs) {
     const planned = plan.resources[ref];
     const attributes = today.resources.get(ref)?.attributes;
     if (planned && attributes) resources.set(ref, { ...planned, attributes });
   }
-  return evaluatePlan({ ...today, actor, agent: plan.agent, mode, resources }, plan);
+  const decision = evaluatePlan({ ...today, actor, agent: plan.agent, mode, resources }, plan);
+  return [decision, ...(others as Rows<Q>)];
 }
 
 /** While this is unchanged, every decision stands. */
-export async function readRevision(env: Env): Promise<number> {
-  const [[row]] = await readInTime(env, [db.selectFrom("catalog").select("revision")]);
+export async function readRevision<const Q extends readonly Query[]>(
+  env: Env,
+  ...alongside: Q
+): Promise<[number, ...Rows<Q>]> {
+  const query = db.selectFrom("catalog").select("revision");
+  const [rows, ...others] = await readInTime(env, [query, ...alongside] as Query[]);
+  const [row] = rows as { revision: number }[];
   if (!row) throw new Error("The catalog has no row.");
-  return row.revision;
+  return [row.revision, ...(others as Rows<Q>)];
 }
 
 /** The agents that `decide` would let the actor run in a thread without `resources`, by name. */

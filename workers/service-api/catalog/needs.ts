@@ -22,7 +22,7 @@ export function targetsOf(record: AnyRecord, attributes: Attributes): string[] {
     ...(condition ? fieldsIn(condition.source, "actor", "resource") : []),
     ...actorFieldsOf(record).map(({ field }) => field),
   ];
-  const secret = isResource(record) && secretOf(record);
+  const secret = isResource(record) ? secretOf(record) : "secret" in record && record.secret;
   return [
     ...requiredRefs(record),
     ...fields.map((field) => `attribute:${field}`),
@@ -50,8 +50,8 @@ export function stateLabel(agent: string, key: string): string {
 export function conditionOf(
   record: AnyRecord,
 ): { dialect: Dialect; path: string; source: string } | undefined {
-  if (record.kind === "policy" && record.when) {
-    return { dialect: "policy", path: "when", source: record.when };
+  if ((record.kind === "policy" || record.kind === "budget") && record.when) {
+    return { dialect: record.kind, path: "when", source: record.when };
   }
   const source = approvalOf(record)?.when;
   return source ? { dialect: "approval", path: "approval.when", source } : undefined;

@@ -3,6 +3,7 @@ import { RunMode } from "../../../src/shared/bundle.ts";
 import { invalid } from "../../../src/shared/problems.ts";
 import { Name } from "../../../src/shared/records/fields.ts";
 import { RECORD_KINDS, recordRef } from "../../../src/shared/records/record.ts";
+import { rememberOrigin } from "../approvals/origin.ts";
 import { all, db } from "../db/batch.ts";
 import { type ApiContext, type Route, route } from "../http/route.ts";
 import { OUTCOMES } from "./entry.ts";
@@ -36,11 +37,13 @@ export const catalogRoutes: Route[] = [
       response: Applied,
     },
     async ({
+      c,
       env,
       caller,
       body: { records, draft, dry_run },
     }): Promise<z.infer<typeof Applied>> => {
       const options = { mode: modeOf(draft), dryRun: dry_run };
+      if (!dry_run) await rememberOrigin(env, caller, c.req.url);
       const changes = (await saveRecords(env, caller, records, options)).map(
         ({ saved, outcome }) => {
           const { kind, name } = saved.definition;
@@ -96,6 +99,7 @@ export const catalogRoutes: Route[] = [
         throw invalid([{ path, message: `The URL says "${value}". Make the two agree` }]);
       }
       const options = { mode: modeOf(query.draft), ifMatch: c.req.header("if-match") };
+      await rememberOrigin(env, caller, c.req.url);
       return answerSave(c, await saveRecords(env, caller, [{ ...body, ...params }], options));
     },
   ),

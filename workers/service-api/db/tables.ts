@@ -1,4 +1,5 @@
 import type { RunMode } from "../../../src/shared/bundle.ts";
+import type { Question } from "../../../src/shared/questions.ts";
 import type { EndStatus } from "../../../src/shared/runs.ts";
 
 /** JSON in a TEXT column. */
@@ -78,6 +79,59 @@ export interface Tables {
     bundle: string | null;
     checks: Json | null;
     error: Json | null;
+    created_at: number;
+  };
+  questions: {
+    seq: number;
+    id: string;
+    owner: string;
+    tenant: string | null;
+    thread_id: string;
+    root_thread_id: string;
+    job_id: string | null;
+    run_id: string;
+    kind: Question["kind"];
+    agent: string;
+    tool: string;
+    role: string | null;
+    details: Json | null;
+    created_at: number;
+    expires_at: number | null;
+    closed_at: number | null;
+  };
+  callbacks: {
+    hash: string;
+    owner: string;
+    thread_id: string;
+    run_id: string;
+    question_id: string;
+    created_at: number;
+  };
+  deployment: { origin: string | null };
+  usage: {
+    seq: number;
+    report_id: string;
+    run_id: string;
+    owner: string;
+    tenant: string | null;
+    day: string;
+    agent: string;
+    model: string;
+    calls: number;
+    input_tokens: number;
+    output_tokens: number;
+    estimated: number;
+  };
+  spending: { tenant: string; owner: string; period: string; tokens: number };
+  live_usage: { run_id: string; owner: string; tenant: string | null; tokens: number };
+  starts: { owner: string; run_id: string; at: number };
+  deliveries: {
+    event_id: string;
+    webhook: string;
+    owner: string;
+    body: Json;
+    rounds: number;
+    due_at: number | null;
     created_at: number;
   };
 }

@@ -1,32 +1,34 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
 import { type Outcome, outcomeOf } from "../../../src/shared/errors.ts";
 import type { AuthorityApi, Renewal, Report, ThreadRef } from "../../../src/shared/rpc.ts";
-import { decideAgain, needsApproval, readRevision } from "../access/decide.ts";
+import { decideAgain, decideAgainWith, needsApproval, readRevision } from "../access/decide.ts";
 import { refusalOf } from "../access/decision.ts";
-import { batch } from "../db/batch.ts";
+import { issueCallbackUrl } from "../approvals/callbacks.ts";
 import type { Env } from "../env.ts";
 import { callRuntime } from "../threads/runtime.ts";
+import { demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
+import { countLive } from "../usage/ledger.ts";
 import { signActorToken } from "./actor-tokens.ts";
 import { dispatchRun } from "./dispatch.ts";
+import { takeReports } from "./reports.ts";
 import { resumeTurn } from "./resume.ts";
-import { changesOf } from "./run-index.ts";
 
 type Argument<Method extends keyof AuthorityApi> = Parameters<AuthorityApi[Method]>[0];
 
 /** The Runtime's door into the Service API. It has no HTTP route. */
-export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityApi, "callbackUrl"> {
-  renew({ actor, mode, revision, plan }: Renewal): ReturnType<AuthorityApi["renew"]> {
+export class Authority extends WorkerEntrypoint<Env> implements AuthorityApi {
+  renew(renewal: Renewal): ReturnType<AuthorityApi["renew"]> {
+    const { actor, mode, plan } = renewal;
     return outcomeOf(async () => {
-      if (!plan) return (await readRevision(this.env)) === revision ? { revision } : "stale";
+      if (!plan) return confirmLease(this.env, renewal);
       const decision = await decideAgain(this.env, { actor, mode, plan });
       if (!decision.allowed) throw refusalOf(decision.denied);
       return { revision: decision.revision };
     });
   }
 
-  async report(reports: Report[]): Promise<void> {
-    const changes = reports.flatMap(changesOf);
-    if (changes.length > 0) await batch(this.env.DB, changes);
+  report(reports: Report[]): Promise<void> {
+    return takeReports(this.env, reports);
   }
 
   startJob({ input, plan, ...scope }: Argument<"startJob">): Promise<Outcome<void>> {
@@ -35,7 +37,10 @@ export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityAp
       await dispatchRun(
         this.env,
         { ...scope, agent: plan.agent, parent_thread_id, strategy: "enqueue" },
-        { decide: () => decideAgain(this.env, { ...scope, plan }), input: () => input },
+        {
+          decide: (budgets) => decideAgainWith(this.env, { ...scope, plan }, budgets),
+          input: () => input,
+        },
       );
     });
   }
@@ -57,4 +62,17 @@ export class Authority extends WorkerEntrypoint<Env> implements Omit<AuthorityAp
   signActor(claims: Argument<"signActor">): Promise<string> {
     return signActorToken(this.env, claims);
   }
+
+  callbackUrl(query: Argument<"callbackUrl">): Promise<string> {
+    return issueCallbackUrl(this.env, query);
+  }
+}
+
+/** One round trip shows the run's use to others, and checks its budgets and its revision. */
+async function confirmLease(env: Env, renewal: Renewal): Promise<{ revision: number } | "stale"> {
+  const now = Date.now();
+  const budgets = spentBudgetsQuery(renewal.actor, now);
+  const [revision, , spent] = await readRevision(env, countLive(renewal), budgets);
+  demandBudget(renewal.actor, spent, now);
+  return revision === renewal.revision ? { revision } : "stale";
 }

@@ -9,6 +9,7 @@ import { batch } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
 import { sign } from "../identity/signing.ts";
 import { threadQuery } from "../threads/thread-index.ts";
+import { demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
 import { type Attempt, attemptAt, record, refusalIn, type Subject } from "./attempt.ts";
 import { recordRefusal } from "./refusals.ts";
 import { holderQuery, takenRunId } from "./run-index.ts";
@@ -44,16 +45,18 @@ export async function issueBundle(env: Env, subject: Subject, seconds: number): 
   const owner = ownerOf(subject.actor);
   try {
     const thread = threadQuery({ owner, thread_id: subject.thread_id ?? "" });
-    const [facts, [row], [holder]] = await readFacts(
+    const [facts, [row], [holder], spent] = await readFacts(
       env,
       subject,
       thread,
       holderQuery(subject.run_id),
+      spentBudgetsQuery(subject.actor, attempt.at),
     );
     if (holder && holder.owner !== owner) throw takenRunId();
     const decision = evaluate(facts, row ? JSON.parse(row.resources) : [], limitsOf(env));
     attempt.decision = decision;
     if (!decision.allowed) throw refusalOf(decision.denied);
+    demandBudget(subject.actor, spent, attempt.at);
     attempt.bundle = await signBundle(env, attempt, decision, seconds);
     await batch(env.DB, [record(attempt, "issued")]);
     return {

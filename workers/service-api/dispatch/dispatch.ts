@@ -5,9 +5,11 @@ import type { Plan } from "../../../src/shared/plan.ts";
 import type { Dispatch, RunInput } from "../../../src/shared/rpc.ts";
 import type { MultitaskStrategy, Run } from "../../../src/shared/runs.ts";
 import { type Decision, refusalOf } from "../access/decision.ts";
-import { batch } from "../db/batch.ts";
+import { batch, type Query } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
 import { callRuntime } from "../threads/runtime.ts";
+import { type BudgetRow, demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
+import { countStart, demandCounted } from "../usage/starts.ts";
 import { type Attempt, attemptAt, record, refusalIn } from "./attempt.ts";
 import { BUNDLE_SECONDS, signBundle } from "./bundles.ts";
 import { recordRefusal } from "./refusals.ts";
@@ -17,11 +19,14 @@ export interface Order extends Listing {
   strategy: MultitaskStrategy;
   /** A bundle that the client got earlier. Only the gate judges it. */
   bundle?: string;
+  /** A new turn counts against `starts_per_minute`. What continues one, or is its job, does not. */
+  counted?: boolean;
 }
 
 /** What differs between a new turn, a resume and a job. */
 export interface Preparation {
-  decide(): Promise<Decision>;
+  /** Runs the query in the round trip that reads the decision's facts. */
+  decide(budgets: Query<BudgetRow>): Promise<[Decision, BudgetRow[]]>;
   /** Called once the run is allowed, so that its errors tell nothing of an agent that is not. */
   input(plan: Plan): RunInput;
 }
@@ -65,9 +70,10 @@ async function authorise(
   attempt: Attempt,
   preparation: Preparation,
 ): Promise<Dispatch> {
-  const decision = await preparation.decide();
+  const [decision, spent] = await preparation.decide(spentBudgetsQuery(order.actor, attempt.at));
   attempt.decision = decision;
   if (!decision.allowed) throw refusalOf(decision.denied);
+  demandBudget(order.actor, spent, attempt.at);
   const { plan } = decision;
   const input = preparation.input(plan);
   const bundle = order.bundle ?? (await signBundle(env, attempt, decision, BUNDLE_SECONDS));
@@ -90,11 +96,15 @@ async function authorise(
 }
 
 async function claimRunId(env: Env, order: Order, attempt: Attempt): Promise<void> {
-  const [, , [holder]] = await batch(env.DB, [
+  const { starts_per_minute } = limitsOf(env);
+  const start = { owner: ownerOf(order.actor), run_id: order.run_id, at: Date.now() };
+  const [, , [holder], , , standing = []] = await batch(env.DB, [
     record(attempt, "dispatched"),
     claim(order),
     holderQuery(order.run_id),
+    ...(order.counted ? countStart(start, starts_per_minute) : ([] as const)),
   ]);
+  demandCounted(standing, starts_per_minute, start.at);
   if (holder?.owner !== ownerOf(order.actor)) throw takenRunId();
   if (order.bundle === undefined) {
     if (holder.thread_id !== order.thread_id || holder.status !== "claimed") throw takenRunId();

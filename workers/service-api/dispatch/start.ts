@@ -19,12 +19,16 @@ export interface Turn {
 /** Starts a turn, over today's definitions and the thread's `resources`. */
 export function startTurn(env: Env, order: Order, { input, state, creates }: Turn): Promise<Run> {
   const thread = { owner: ownerOf(order.actor), thread_id: order.thread_id };
-  return dispatchRun(env, order, {
-    async decide() {
-      const [facts, [row]] = await readFacts(env, order, threadQuery(thread));
-      if (!row && !creates) throw noThread(order.thread_id);
-      return evaluate(facts, row ? JSON.parse(row.resources) : [], limitsOf(env));
+  return dispatchRun(
+    env,
+    { ...order, counted: true },
+    {
+      async decide(budgets) {
+        const [facts, [row], spent] = await readFacts(env, order, threadQuery(thread), budgets);
+        if (!row && !creates) throw noThread(order.thread_id);
+        return [evaluate(facts, row ? JSON.parse(row.resources) : [], limitsOf(env)), spent];
+      },
+      input: (plan) => withState(input, state, definitionOf(plan, "agent", plan.agent)),
     },
-    input: (plan) => withState(input, state, definitionOf(plan, "agent", plan.agent)),
-  });
+  );
 }

@@ -1,7 +1,7 @@
 import { MandateError } from "../../../src/shared/errors.ts";
 import { type Limits, pastLimit } from "../../../src/shared/limits.ts";
 
-export type BodyLimit = "request_bytes" | "bulk_request_bytes";
+export type BodyLimit = "request_bytes" | "bulk_request_bytes" | "tool_response_bytes";
 
 const JSON_TYPE = /^application\/([\w.-]+\+)?json\s*(;|$)/i;
 const DEEPEST = 64;

@@ -17,6 +17,8 @@ export const ErrorResponse = z
 export function answerError(thrown: unknown, c: Context): Response {
   const error = thrown instanceof MandateError ? thrown : faultOf(thrown, c);
   if (error.code === "unauthenticated") c.header("WWW-Authenticate", "Bearer");
+  const wait = error.details?.retry_after_seconds;
+  if (wait) c.header("Retry-After", String(wait));
   return c.json({ error: error.toJSON() }, ERROR_STATUS[error.code]);
 }
 

@@ -1,8 +1,11 @@
 import { type SqlBool, sql } from "kysely";
 import { z } from "zod";
 import { log, logFault } from "../../../src/shared/log.ts";
+import { sweepQuestions } from "../approvals/retention.ts";
 import { all, batch, db } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
+import { sweepStarts } from "../usage/starts.ts";
+import { sweepDeliveries } from "../webhooks/outbox.ts";
 import { deleteThread } from "./thread-index.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -19,6 +22,7 @@ export async function sweep(env: Env, now: number): Promise<void> {
   const days = env.THREAD_RETENTION_DAYS;
   const threadsFrom = days ? now - RetentionDays.parse(days) * DAY_MS : 0;
   await deleteDecisions(env, tracesFrom);
+  await batch(env.DB, [...sweepQuestions(tracesFrom), sweepDeliveries(now), sweepStarts(now)]);
   const due = await all(
     env.DB,
     db

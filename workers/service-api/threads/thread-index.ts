@@ -3,6 +3,7 @@ import { ownerOf } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { ResourceRef } from "../../../src/shared/records/fields.ts";
 import type { ThreadRef } from "../../../src/shared/rpc.ts";
+import { forgetQuestions } from "../approvals/retention.ts";
 import { all, batch, db, first, listOf, type Query } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
 import type { Env } from "../env.ts";
@@ -122,6 +123,8 @@ export async function deleteThread(env: Env, thread: ThreadRef): Promise<void> {
     .where("owner", "=", owner)
     .where("root_thread_id", "=", thread_id);
   await batch(env.DB, [
+    ...forgetQuestions(thread),
+    db.deleteFrom("live_usage").where("run_id", "in", runs),
     db.deleteFrom("decisions").where("owner", "=", owner).where("run_id", "in", runs),
     db.deleteFrom("runs").where("id", "in", runs),
     db.deleteFrom("threads").where("owner", "=", owner).where("id", "=", thread_id),

@@ -1,0 +1,40 @@
+import { Buffer } from "node:buffer";
+import { createHmac } from "node:crypto";
+import type { WebhookMessage } from "../../../src/shared/rpc.ts";
+import type { Env } from "../env.ts";
+import { guardedFetch, RequestFailure } from "./fetch.ts";
+import { unseal } from "./secrets.ts";
+
+const KEY_PREFIX = "whsec_";
+const PATIENCE_MS = 10_000;
+
+/**
+ * Signs a message as Standard Webhooks does, and posts it. The signature goes only to an origin that
+ * the secret lists, and nothing of the answer but its status comes back.
+ */
+export async function sendWebhook(env: Env, message: WebhookMessage): Promise<number> {
+  const { id, body, secret } = message;
+  const url = new URL(message.url);
+  const key = keyOf(await unseal(env.UNSEALING_KEYS, secret.sealed, secret.name, url));
+  const timestamp = String(Math.floor(Date.now() / 1000));
+  const signature = createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64");
+  const headers = {
+    "content-type": "application/json",
+    "webhook-id": id,
+    "webhook-timestamp": timestamp,
+    "webhook-signature": `v1,${signature}`,
+  };
+  const init = { method: "POST", headers, body, signal: AbortSignal.timeout(PATIENCE_MS) };
+  try {
+    const response = await guardedFetch(url, init, env.ALLOW_LOOPBACK === "true");
+    await response.body?.cancel();
+    return response.status;
+  } catch (error) {
+    return (error instanceof RequestFailure && error.facts.response?.status) || 0;
+  }
+}
+
+function keyOf(secret: string): Buffer {
+  if (!secret.startsWith(KEY_PREFIX)) return Buffer.from(secret);
+  return Buffer.from(secret.slice(KEY_PREFIX.length), "base64");
+}

@@ -1,0 +1,49 @@
+import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { ownerOf } from "../../../src/shared/actor.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { factsOf, rulesQuery } from "../access/facts.ts";
+import { rolesOf } from "../access/rules.ts";
+import { all, db, first, listOf } from "../db/batch.ts";
+import type { Tables } from "../db/tables.ts";
+import type { Env } from "../env.ts";
+import { type Caller, isAdmin } from "../identity/caller.ts";
+
+export type QuestionRow = Tables["questions"];
+
+/** Approvals, and a job's questions. A thread's own questions are asked in its conversation. */
+const inbox = db
+  .selectFrom("questions")
+  .selectAll()
+  .where(sql<SqlBool>`(kind = 'approval' or kind = 'ask_user' and job_id is not null)`);
+
+/** What the caller can answer now, oldest first. */
+export async function listWaiting(
+  env: Env,
+  caller: Caller,
+  page: { limit: number; after?: number; thread_id?: string },
+): Promise<QuestionRow[]> {
+  let query = inbox
+    .where(await reachOf(env, caller))
+    .where(sql<SqlBool>`(role is null or owner != ${ownerOf(caller.actor)})`)
+    .where("closed_at", "is", null)
+    .where(sql<SqlBool>`(expires_at is null or expires_at > ${Date.now()})`)
+    .where("seq", ">", page.after ?? 0);
+  if (page.thread_id) query = query.where("root_thread_id", "=", page.thread_id);
+  return all(env.DB, query.orderBy("seq").limit(page.limit));
+}
+
+/** A requester reaches an approval that is someone else's to give, and is told so on answering. */
+export async function findQuestion(env: Env, caller: Caller, id: string): Promise<QuestionRow> {
+  const row = await first(env.DB, inbox.where(await reachOf(env, caller)).where("id", "=", id));
+  if (!row) throw new MandateError("not_found", `No approval "${id}" waits for you.`);
+  return row;
+}
+
+/** The caller's own questions, and those in its tenant that name one of its roles. */
+async function reachOf(env: Env, caller: Caller): Promise<RawBuilder<SqlBool>> {
+  if (isAdmin(caller)) return sql`true`;
+  const { actor } = caller;
+  const { rules } = factsOf(actor, await all(env.DB, rulesQuery(actor)));
+  const roles = rules.key === "revoked" ? [] : rolesOf(actor, rules.roles).map(({ name }) => name);
+  return sql`(owner = ${ownerOf(actor)} or tenant is ${actor.tenant} and role in ${listOf(roles)})`;
+}

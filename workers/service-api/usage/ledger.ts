@@ -1,0 +1,53 @@
+import { sql } from "kysely";
+import { type ActorRef, ownerOf } from "../../../src/shared/actor.ts";
+import type { BudgetRecord } from "../../../src/shared/records/budget.ts";
+import type { Renewal, Report } from "../../../src/shared/rpc.ts";
+import { db, type Query } from "../db/batch.ts";
+
+/** The key in `spending` of each total that an actor adds to. One without a tenant is its own. */
+export function accountsOf(
+  actor: ActorRef,
+): Record<BudgetRecord["per"], { tenant: string; owner: string }> {
+  const own = { tenant: actor.tenant ?? "", owner: ownerOf(actor) };
+  return { actor: own, tenant: actor.tenant === null ? own : { ...own, owner: "" } };
+}
+
+export function periodsAt(time: number): Record<BudgetRecord["period"], string> {
+  const date = new Date(time).toISOString();
+  return { month: date.slice(0, 7), day: date.slice(0, 10) };
+}
+
+/** Books a run's usage, once however often its end is reported, in place of its live count. */
+export function bookUsage(report: Report): Query[] {
+  if (report.type !== "run.ended") return [];
+  const { id, run_id, actor, usage, at } = report;
+  const periods = periodsAt(at);
+  const tokens = usage.reduce((sum, line) => sum + line.input_tokens + line.output_tokens, 0);
+  const totals = [...new Set(Object.values(accountsOf(actor)))].flatMap((account) =>
+    Object.values(periods).map((period) => ({ ...account, period })),
+  );
+  return [
+    db.deleteFrom("live_usage").where("run_id", "=", run_id),
+    sql`insert into spending (tenant, owner, period, tokens)
+      select value ->> 'tenant', value ->> 'owner', value ->> 'period', ${Math.ceil(tokens)}
+      from json_each(${JSON.stringify(totals)})
+      where ${tokens} > 0 and not exists (select 1 from usage where report_id = ${id})
+      on conflict do update set tokens = tokens + excluded.tokens`,
+    sql`insert into usage (report_id, run_id, owner, tenant, day,
+        agent, model, calls, input_tokens, output_tokens, estimated)
+      select ${id}, ${run_id}, ${ownerOf(actor)}, ${actor.tenant}, ${periods.day},
+        value ->> 'agent', value ->> 'model', value ->> 'calls',
+        cast(value ->> 'input_tokens' as integer), cast(value ->> 'output_tokens' as integer),
+        coalesce(value ->> 'estimated', 0)
+      from json_each(${JSON.stringify(usage)}) where true
+      on conflict do nothing`,
+  ];
+}
+
+/** Shows other runs what this one has used. A renewal that comes after the run's end counts nothing. */
+export function countLive({ run_id, actor, tokens }: Renewal): Query {
+  return sql`insert into live_usage (run_id, owner, tenant, tokens)
+    select id, owner, ${actor.tenant}, ${Math.ceil(tokens)} from runs
+    where id = ${run_id} and status in ('claimed', 'pending') and ${tokens} > 0
+    on conflict do update set tokens = excluded.tokens where excluded.tokens > tokens`;
+}

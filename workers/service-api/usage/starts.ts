@@ -1,0 +1,51 @@
+import { sql } from "kysely";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { pastLimit } from "../../../src/shared/limits.ts";
+import { db, type Query } from "../db/batch.ts";
+
+const START_WINDOW_MS = 60_000;
+
+interface Start {
+  owner: string;
+  run_id: string;
+  at: number;
+}
+
+/** Whether the start has a place in the last minute, and when the oldest one there was. */
+interface Standing {
+  counted: number;
+  oldest: number;
+}
+
+/** Counts a start if there is room, and a repeated one once. It is exact, as one transaction. */
+export function countStart(
+  { owner, run_id, at }: Start,
+  perMinute: number,
+): [Query, Query, Query<Standing>] {
+  return [
+    db
+      .deleteFrom("starts")
+      .where("owner", "=", owner)
+      .where("at", "<=", at - START_WINDOW_MS),
+    sql`insert into starts (owner, run_id, at) select ${owner}, ${run_id}, ${at}
+      where (select count(*) from starts where owner = ${owner}) < ${perMinute}
+      on conflict do nothing`,
+    sql`select max(run_id = ${run_id}) as counted, min(at) as oldest
+      from starts where owner = ${owner}`,
+  ];
+}
+
+export function demandCounted([standing]: Standing[], perMinute: number, now: number): void {
+  if (!standing || standing.counted) return;
+  const retry_after_seconds = Math.max(
+    1,
+    Math.ceil((Math.min(standing.oldest, now) + START_WINDOW_MS - now) / 1000),
+  );
+  const what = `You have started too many runs. Try again in ${retry_after_seconds} s`;
+  const { message, details } = pastLimit("starts_per_minute", perMinute, what);
+  throw new MandateError("rate_limited", message, { ...details, retry_after_seconds });
+}
+
+export function sweepStarts(now: number): Query {
+  return db.deleteFrom("starts").where("at", "<=", now - START_WINDOW_MS);
+}

@@ -1,0 +1,41 @@
+import type { WebhookRecord } from "../../../src/shared/records/webhook.ts";
+import type { Report } from "../../../src/shared/rpc.ts";
+
+export interface WebhookEvent {
+  type: WebhookRecord["events"][number];
+  timestamp: string;
+  data: object;
+}
+
+/**
+ * The event that a report stands for, if any. It holds ids, names, codes and counts. Arguments,
+ * questions and error messages can all quote a conversation, so they stay out.
+ */
+export function eventOf(report: Report): WebhookEvent | undefined {
+  const { actor, agent, run_id, job, at } = report;
+  const thread_id = job?.parent_thread_id ?? report.thread_id;
+  const event = (type: WebhookEvent["type"], data: object): WebhookEvent => ({
+    type,
+    timestamp: new Date(at).toISOString(),
+    data: { actor, thread_id, run_id, agent, ...data },
+  });
+  if (report.type === "job.ended") {
+    return event("job.finished", { job_id: report.ended.id, status: report.ended.status });
+  }
+  if (report.type === "run.ended" && !job) {
+    const { status, paused, error, usage } = report;
+    return event("run.finished", { status, paused, error_code: error?.code ?? null, usage });
+  }
+  if (report.type !== "question.asked") return undefined;
+  const { question } = report;
+  if (question.kind === "callback" || (question.kind === "ask_user" && !job)) return undefined;
+  return event("approval.requested", {
+    approval_id: question.id,
+    kind: question.kind,
+    agent: question.agent,
+    tool: question.tool,
+    by: ("by" in question && question.by) || null,
+    job_id: job?.id ?? null,
+    expires_at: question.expires_at ? new Date(question.expires_at).toISOString() : null,
+  });
+}
