@@ -45,6 +45,8 @@ CREATE TABLE secrets (
   name TEXT PRIMARY KEY,
   sealed TEXT NOT NULL,
   origins TEXT NOT NULL,
+  -- Later than `updated_at` once the same value has been sealed to a new key.
+  sealed_at INTEGER NOT NULL,
   updated_at INTEGER NOT NULL
 ) STRICT;
 
@@ -97,3 +99,15 @@ WHEN OLD.keep_until > unixepoch('subsec') * 1000
 BEGIN
   SELECT RAISE(ABORT, 'The audit log is append-only');
 END;
+
+-- Actors who are kept out: until they are reinstated, or for as long as their erasure takes.
+CREATE TABLE restraints (
+  -- [issuer, tenant, subject]. A whole tenant has a null subject, and a null issuer for all of them.
+  scope TEXT NOT NULL,
+  -- suspend or erase.
+  action TEXT NOT NULL,
+  -- The last thread that was dealt with, as [owner, id]. Null once none is left.
+  progress TEXT,
+  created_at INTEGER NOT NULL,
+  PRIMARY KEY (scope, action)
+) STRICT, WITHOUT ROWID;

@@ -17,6 +17,10 @@ export interface Actor extends ActorRef {
   attributes: Record<string, AttributeValue>;
   /** The id of the API key that this actor is, or that minted its token. */
   key_id?: string;
+  /** The user who minted its token, when no key did. */
+  minter?: ActorRef;
+  /** Its token is the identity provider's own. Only then can a role give it `admin` or `mint`. */
+  login?: true;
 }
 
 export function refOf({ issuer, tenant, subject }: ActorRef): ActorRef {

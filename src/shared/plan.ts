@@ -22,7 +22,7 @@ export interface Plan {
   secrets: Record<string, string>;
 }
 
-export function digestOf(definition: Resource): string {
+export function digestOf(definition: object): string {
   return createHash("sha256").update(JSON.stringify(definition)).digest("base64url");
 }
 

@@ -119,6 +119,8 @@ export interface RuntimeApi {
   deleteThread(thread: ThreadRef): Promise<void>;
   /** Posts it once. The value is the HTTP status, or 0 for no answer. A refusal is the secret's. */
   sendWebhook(message: WebhookMessage): Promise<Outcome<number>>;
+  /** A secret sealed anew to the Runtime's current key. Null when none of its keys opens it. */
+  reseal(sealed: string): Promise<string | null>;
   /** Opens a subscription: see `PageRequest`. */
   fetch(url: string, init: { headers: { Upgrade: "websocket" } }): Promise<Response>;
 }

@@ -1,3 +1,4 @@
+import { CompactEncrypt, type JWK } from "jose";
 import { z } from "zod";
 
 /** A secret is a compact JWE, sealed to the Runtime's X25519 public key. */
@@ -11,3 +12,20 @@ export const SealHeader = z.object({
   origins: z.array(z.string()),
 });
 export type SealHeader = z.infer<typeof SealHeader>;
+
+/** The public part of a key set's first key. */
+export function currentKey(keySet: string): JWK {
+  const [{ kty, crv, x, kid }]: [JWK] = JSON.parse(keySet).keys;
+  return { kty, crv, x, kid };
+}
+
+export function seal(
+  keySet: string,
+  value: string,
+  { name, origins }: Omit<SealHeader, "kid">,
+): Promise<string> {
+  const key = currentKey(keySet);
+  return new CompactEncrypt(new TextEncoder().encode(value))
+    .setProtectedHeader({ alg: SEAL_ALGORITHM, enc: SEAL_ENCRYPTION, kid: key.kid, name, origins })
+    .encrypt(key);
+}

@@ -12,9 +12,10 @@ import type {
 } from "../../src/shared/rpc.ts";
 import type { Job, Run, RunTrace, Snapshot } from "../../src/shared/runs.ts";
 import { type Env, threadObject } from "./env.ts";
+import { reseal } from "./outbound/secrets.ts";
 import { sendWebhook } from "./outbound/webhook.ts";
 
-/** The door behind the `RUNTIME` binding. It only finds the object that a call is for. */
+/** The door behind the `RUNTIME` binding. It only finds what a call is for. */
 export class Runtime extends WorkerEntrypoint<Env> implements Omit<RuntimeApi, "fetch"> {
   override async fetch(request: Request): Promise<Response> {
     const query = new URL(request.url).searchParams;
@@ -85,5 +86,9 @@ export class Runtime extends WorkerEntrypoint<Env> implements Omit<RuntimeApi, "
 
   sendWebhook(message: WebhookMessage): Promise<Outcome<number>> {
     return outcomeOf(() => sendWebhook(this.env, message));
+  }
+
+  reseal(sealed: string): Promise<string | null> {
+    return reseal(this.env.UNSEALING_KEYS, sealed);
   }
 }

@@ -109,7 +109,10 @@ type OnThread<M> = M extends (thread: ThreadRef, ...args: infer A) => infer R
   ? (...args: A) => R
   : never;
 
-type ThreadMethod = Exclude<keyof RuntimeApi, "dispatch" | "fetch" | "artifacts" | "sendWebhook">;
+type ThreadMethod = Exclude<
+  keyof RuntimeApi,
+  "dispatch" | "fetch" | "artifacts" | "sendWebhook" | "reseal"
+>;
 
 /** Every method is safe to repeat. */
 export type ThreadApi = { [M in ThreadMethod]: OnThread<RuntimeApi[M]> } & {

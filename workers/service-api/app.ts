@@ -1,12 +1,16 @@
 import { OpenAPIHono } from "@hono/zod-openapi";
 import { MandateError } from "../../src/shared/errors.ts";
+import { explainRoute } from "./access/explain.ts";
 import { approvalRoutes } from "./approvals/routes.ts";
+import { auditRoutes } from "./audit/routes.ts";
+import { resealRoute } from "./catalog/reseal.ts";
 import { catalogRoutes } from "./catalog/routes.ts";
 import { secretRoutes } from "./catalog/secrets.ts";
 import { dispatchRoutes } from "./dispatch/routes.ts";
 import { answerError } from "./http/errors.ts";
 import { type Api, mount } from "./http/route.ts";
 import { serviceRoutes } from "./http/service-routes.ts";
+import { actorRoutes } from "./identity/actor-routes.ts";
 import { keyRoutes } from "./identity/key-routes.ts";
 import { tokenRoutes } from "./identity/token-routes.ts";
 import { langGraphRoutes } from "./protocols/langgraph/routes.ts";
@@ -17,6 +21,7 @@ export const app: Api = new OpenAPIHono();
 
 mount(app, serviceRoutes(app));
 mount(app, [...catalogRoutes, ...secretRoutes, ...keyRoutes, ...tokenRoutes]);
+mount(app, [explainRoute, resealRoute, ...actorRoutes, ...auditRoutes]);
 mount(app, [...dispatchRoutes, ...threadContentRoutes, ...langGraphRoutes]);
 mount(app, [...approvalRoutes, ...usageRoutes]);
 

@@ -1,5 +1,7 @@
 import { app } from "./app.ts";
+import { expireAudit } from "./audit/retention.ts";
 import type { Env } from "./env.ts";
+import { continueRestraints } from "./identity/restraints.ts";
 import { sweep } from "./threads/retention.ts";
 import { deliverDue } from "./webhooks/deliver.ts";
 
@@ -8,8 +10,13 @@ export { Authority } from "./dispatch/authority.ts";
 export default {
   fetch: app.fetch,
   async scheduled({ scheduledTime }, env) {
-    // Neither may cut the other short by failing.
-    const chores = [deliverDue(env, scheduledTime), sweep(env, scheduledTime)];
+    // None may cut another short by failing.
+    const chores = [
+      deliverDue(env, scheduledTime),
+      sweep(env, scheduledTime),
+      expireAudit(env),
+      continueRestraints(env),
+    ];
     await Promise.allSettled(chores);
     await Promise.all(chores);
   },

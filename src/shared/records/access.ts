@@ -34,7 +34,7 @@ const Pattern = z
 
 const Patterns = z.union([Pattern.transform((pattern) => [pattern]), z.array(Pattern).min(1)]);
 
-const accessFields = { name: Name, description: z.string().max(4096).optional() };
+export const accessFields = { name: Name, description: z.string().max(4096).optional() };
 
 const Member = z
   .strictObject({

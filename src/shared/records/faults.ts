@@ -3,6 +3,7 @@ import type { AttributeRecord, PolicyRecord, RoleRecord } from "./access.ts";
 import type { AgentRecord } from "./agent.ts";
 import type { BudgetRecord } from "./budget.ts";
 import type { JsonSchema } from "./fields.ts";
+import type { IssuerRecord } from "./issuer.ts";
 import type { MiddlewareRecord } from "./middleware.ts";
 import type { ModelRecord } from "./model.ts";
 import type { Resource } from "./resource.ts";
@@ -30,7 +31,14 @@ const CREDENTIAL_HEADER =
 
 /** What is wrong between the fields of a record that has the right shape. */
 export function faultsOf(
-  record: Resource | RoleRecord | AttributeRecord | PolicyRecord | BudgetRecord | WebhookRecord,
+  record:
+    | Resource
+    | RoleRecord
+    | AttributeRecord
+    | PolicyRecord
+    | IssuerRecord
+    | BudgetRecord
+    | WebhookRecord,
 ): Problem[] {
   switch (record.kind) {
     case "model":

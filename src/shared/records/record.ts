@@ -5,6 +5,7 @@ import { AgentRecord } from "./agent.ts";
 import { BudgetRecord } from "./budget.ts";
 import { faultsOf } from "./faults.ts";
 import { RESOURCE_KINDS } from "./fields.ts";
+import { IssuerRecord } from "./issuer.ts";
 import { MiddlewareRecord } from "./middleware.ts";
 import { ModelRecord } from "./model.ts";
 import type { Resource } from "./resource.ts";
@@ -21,6 +22,7 @@ export const RECORD_SCHEMAS = {
   role: RoleRecord,
   attribute: AttributeRecord,
   policy: PolicyRecord,
+  issuer: IssuerRecord,
   budget: BudgetRecord,
   webhook: WebhookRecord,
 };

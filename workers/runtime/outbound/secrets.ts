@@ -1,6 +1,6 @@
 import { compactDecrypt, importJWK, type JSONWebKeySet } from "jose";
 import { MandateError } from "../../../src/shared/errors.ts";
-import { SEAL_ALGORITHM, SEAL_ENCRYPTION, SealHeader } from "../../../src/shared/sealing.ts";
+import { SEAL_ALGORITHM, SEAL_ENCRYPTION, SealHeader, seal } from "../../../src/shared/sealing.ts";
 
 /** Opens the secret `name` for a request to `url`, if it was sealed under that name for that origin. */
 export async function unseal(
@@ -24,6 +24,15 @@ export async function unseal(
     throw refusal(`does not list ${url.origin} among its origins`);
   }
   return value;
+}
+
+/**
+ * The same secret, name and origins under the current key, or null if no key opens it. The caller
+ * has no say in the key, or it could read every secret.
+ */
+export async function reseal(keySet: string, sealed: string): Promise<string | null> {
+  const opened = await open(JSON.parse(keySet), sealed).catch(() => null);
+  return opened && seal(keySet, opened.value, opened.header);
 }
 
 async function open(

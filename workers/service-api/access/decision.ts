@@ -13,7 +13,7 @@ export interface RunRequest {
 
 export interface Ruling {
   allowed: boolean;
-  /** `role:<name>`, `policy:<name>`, `key:<id>`, or else `no_grant`, `key_revoked` or `deleted`. */
+  /** `role:<name>`, `policy:<name>`, `key:<id>`, or else `no_grant`, `deleted` or a `Bar`. */
   rule: string;
   /** Why the rule's condition could not be evaluated, when a forbid applies for that reason. */
   error?: string;
@@ -35,6 +35,21 @@ export type Decision = {
   /** The required resources that were denied. */
   denied: ResourceRef[];
 } & ({ allowed: true; plan: Plan } | { allowed: false; plan?: undefined });
+
+/** What the actor may know: nothing of the optional resources that were left out of `joined`. */
+export function ownVerdicts(verdicts: Verdict[], joined: string[]): Verdict[] {
+  const known = new Set(joined);
+  return verdicts.filter(({ resource, required }) => required || known.has(resource));
+}
+
+/** A decision for the audit log. A condition's error is left out, since it may quote a value. */
+export function summaryOf({ revision, denied, verdicts }: Decision): object {
+  return {
+    revision,
+    denied,
+    verdicts: verdicts.map(({ error: _, ...verdict }) => verdict),
+  };
+}
 
 export function refusalOf(denied: string[], details?: Record<string, unknown>): MandateError {
   const more = denied.length > 10 ? ` and ${denied.length - 10} more` : "";

@@ -14,7 +14,7 @@ const ALICE = {
   attributes: {},
 };
 
-function factsOf(inputs: any[], { actor = {}, key = [], drafts = [] }: any = {}): any {
+function factsOf(inputs: any[], { actor = {}, key = [], bar = null, drafts = [] }: any = {}): any {
   const records = inputs.map((input) => RECORD_SCHEMAS[input.kind].parse(input));
   const ofKind = (kind: string) => records.filter((record) => record.kind === kind);
   const resources = records.filter(isResource).map(({ attributes = {}, ...definition }) => {
@@ -26,7 +26,14 @@ function factsOf(inputs: any[], { actor = {}, key = [], drafts = [] }: any = {})
     actor: { ...ALICE, ...actor },
     agent: "top",
     mode: drafts.length > 0 ? "draft" : "live",
-    rules: { revision: 7, roles: ofKind("role"), policies: ofKind("policy"), declarations, key },
+    rules: {
+      revision: 7,
+      roles: ofKind("role"),
+      policies: ofKind("policy"),
+      declarations,
+      key,
+      bar,
+    },
     resources: new Map(resources),
     secrets: new Map([
       ["used", "sealed 1"],
@@ -165,7 +172,7 @@ test.each<[string, object[], object, boolean, string]>([
     false,
     "no_grant",
   ],
-  ["a token that a revoked key minted", [EVERYONE], { key: "revoked" }, false, "key_revoked"],
+  ["a token that a revoked key minted", [EVERYONE], { bar: "key_revoked" }, false, "key_revoked"],
 ])("the verdict on %s", (_, rules, options, allowed, rule) => {
   const decision = decide([...BASE, agent("top"), ...rules], options);
   expect(decision).toMatchObject({ allowed, revision: 7 });

@@ -13,11 +13,12 @@ import { listOf, type Query } from "../db/batch.ts";
 import { BOOTSTRAP_KEY_ID } from "../identity/keys.ts";
 import { declarationsOf } from "./attributes.ts";
 import type { Facts, KnownResource } from "./hearing.ts";
-import { actorLabels } from "./labels.ts";
+import { actorLabels, userLabel } from "./labels.ts";
+import { type Bar, barOf } from "./standing.ts";
 
 /** One query reads all facts, since the reach decides which policies and secrets are among them. */
 export type FactRow =
-  | { fact: "catalog"; value: number; extra: string | null }
+  | { fact: "catalog"; value: number; version: Bar | null; extra: string | null }
   | { fact: "rule"; value: string }
   | { fact: "resource"; value: string; version: number; draft: 0 | 1; extra: string }
   | { fact: "secret"; value: string; extra: string };
@@ -58,8 +59,8 @@ export function factsQuery(
         where labels.ref glob 'policy:*'
       union select ref from records where kind = 'attribute'
     )
-    select 'catalog' as fact, revision as value, null as version, null as draft, (
-      select actions from api_keys where id = ${actor.key_id ?? null} and revoked_at is null
+    select 'catalog' as fact, revision as value, ${barOf(actor)} as version, null as draft, (
+      select actions from api_keys where id = ${actor.key_id ?? null}
     ) as extra from catalog
     union all select 'resource', definition, version, draft, attributes from found
     union all select 'rule', definition, null, null, null
@@ -74,6 +75,16 @@ export function factsQuery(
 /** Reads only the rules that bear on the actor and these resources. */
 export function rulesQuery(actor: Actor, refs = listOf<string>([])): Query<FactRow> {
   return factsQuery(actor, { refs, definitions: "none", mode: "live" });
+}
+
+/** Reads only what bears on every request: the actor's bar, and the roles that could give it powers. */
+export function standingQuery(actor: Actor): Query<FactRow> {
+  return sql`
+    select 'catalog' as fact, revision as value, ${barOf(actor)} as version, null as extra
+      from catalog
+    union all select 'rule', definition, null, null from labels cross join records using (ref)
+      cross join versions on versions.ref = records.ref and version = live
+      where label in ${listOf(actor.login ? [userLabel(actor)] : [])}`;
 }
 
 export function factsOf(
@@ -103,12 +114,11 @@ export function factsOf(
     policies: records.filter((record) => record.kind === "policy"),
     declarations: declarationsOf(records.filter((record) => record.kind === "attribute")),
     key: keyOf(actor, catalog.extra),
+    bar: catalog.version,
   };
   return { rules, resources, secrets };
 }
 
-function keyOf({ key_id }: Actor, actions: string | null): Action[] | "revoked" {
-  if (key_id === undefined) return [];
-  if (key_id === BOOTSTRAP_KEY_ID) return ["admin"];
-  return actions === null ? "revoked" : JSON.parse(actions);
+function keyOf({ key_id }: Actor, actions: string | null): Action[] {
+  return key_id === BOOTSTRAP_KEY_ID ? ["admin"] : JSON.parse(actions ?? "[]");
 }

@@ -9,6 +9,10 @@ export function memberLabel({ issuer = LOCAL_ISSUER, tenant, user, role, group }
   return JSON.stringify([issuer, tenant, user, role, group]);
 }
 
+export function userLabel({ issuer, tenant, subject }: Actor): string {
+  return memberLabel({ issuer, tenant: tenant ?? undefined, user: subject });
+}
+
 export function actorLabels({ issuer, tenant, subject, roles = [], groups = [] }: Actor): string[] {
   const claims = [{}, ...roles.map((role) => ({ role })), ...groups.map((group) => ({ group }))];
   const inTenant = [{ user: subject }, ...claims].map((member) => ({
@@ -17,6 +21,11 @@ export function actorLabels({ issuer, tenant, subject, roles = [], groups = [] }
   }));
   // The same subject may be someone else in another tenant, so `user` never matches them all.
   return [...inTenant, ...claims].map((member) => memberLabel({ issuer, ...member }));
+}
+
+/** An issuer is found by the `iss` of its tokens. */
+export function issuerLabel(iss: string): string {
+  return `issuer?${iss}`;
 }
 
 /** Every agent has this label. */

@@ -12,6 +12,7 @@ import { type Attributes, actorVariable, type Declarations, variableOf } from ".
 import { conditionsOf } from "./conditions.ts";
 import type { Ruling } from "./decision.ts";
 import { actorLabels, memberLabel } from "./labels.ts";
+import type { Bar } from "./standing.ts";
 
 /** The access records that bear on one actor. More than those change nothing. */
 export interface Rules {
@@ -20,7 +21,8 @@ export interface Rules {
   policies: PolicyRecord[];
   declarations: Declarations;
   /** The actions of the API key that the actor is, or that minted its token. */
-  key: Action[] | "revoked";
+  key: Action[];
+  bar: Bar | null;
 }
 
 export interface Target {
@@ -36,6 +38,7 @@ export type Judge = (
   run?: { mode: RunMode; agent?: string },
 ) => Ruling;
 
+const POWERS = ["admin", "mint"] as const;
 const NO_GRANT: Ruling = { allowed: false, rule: "no_grant" };
 
 export function rolesOf(actor: Actor, roles: RoleRecord[]): RoleRecord[] {
@@ -43,19 +46,30 @@ export function rolesOf(actor: Actor, roles: RoleRecord[]): RoleRecord[] {
   return roles.filter(({ members }) => members.some((member) => labels.has(memberLabel(member))));
 }
 
+/** Which of `admin` and `mint` the actor has by its roles. A minted token has neither. */
+export function powersOf(actor: Actor, roles: RoleRecord[]): Action[] {
+  if (!actor.login) return [];
+  const granted = rolesOf(actor, roles).flatMap(({ grants }) => grants);
+  return POWERS.filter((power) => granted.some(({ actions }) => actions.includes(power)));
+}
+
 /** Allowed means a grant or a permit, and no forbid. Of equal rules, the first by name is cited. */
 export function judgeOf(rules: Rules, actor: Actor): Judge {
-  if (rules.key === "revoked") return () => ({ allowed: false, rule: "key_revoked" });
+  const { bar } = rules;
+  if (bar) return () => ({ allowed: false, rule: bar });
   const keyActions = actor.issuer === KEY_ISSUER ? rules.key : undefined;
   const byKey = { allowed: true, rule: `key:${actor.key_id}` };
   if (keyActions?.includes("admin")) return () => byKey;
 
   const roles = rolesOf(actor, rules.roles).sort(byName);
+  const admin = roles.find((role) => powersOf(actor, [role]).includes("admin"));
   const policies = rules.policies.toSorted(byName);
   const conditions = conditionsOf("policy", rules.declarations);
   const actorFields = actorVariable(actor);
 
   return (action, { kind, name, attributes }, run) => {
+    // A forbid binds an administrator's runs, but cannot lock them out of the catalog.
+    if (admin && action !== "use") return { allowed: true, rule: `role:${admin.name}` };
     const patterns = ["*", `${kind}:*`, `${kind}:${name}`];
     const covers = (scope: { actions: Action[]; resources: string[] }): boolean =>
       scope.actions.includes(action) && scope.resources.some((one) => patterns.includes(one));
@@ -77,6 +91,7 @@ export function judgeOf(rules: Rules, actor: Actor): Judge {
     if (keyActions) return keyActions.includes(action) ? byKey : NO_GRANT;
     const grantor =
       roles.find(({ grants }) => grants.some(covers)) ??
+      admin ??
       covering.find((policy) => policy.effect === "permit" && test(policy) === true);
     return grantor ? { allowed: true, rule: `${grantor.kind}:${grantor.name}` } : NO_GRANT;
   };

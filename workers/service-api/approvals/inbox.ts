@@ -44,6 +44,6 @@ async function reachOf(env: Env, caller: Caller): Promise<RawBuilder<SqlBool>> {
   if (isAdmin(caller)) return sql`true`;
   const { actor } = caller;
   const { rules } = factsOf(actor, await all(env.DB, rulesQuery(actor)));
-  const roles = rules.key === "revoked" ? [] : rolesOf(actor, rules.roles).map(({ name }) => name);
+  const roles = rolesOf(actor, rules.roles).map(({ name }) => name);
   return sql`(owner = ${ownerOf(actor)} or tenant is ${actor.tenant} and role in ${listOf(roles)})`;
 }

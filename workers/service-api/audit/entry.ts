@@ -43,6 +43,9 @@ export interface AuditEntry {
   at?: number;
 }
 
+/** The condition that the query just before this one in the batch changed a row. */
+export const IF_CHANGED = sql`changes() > 0`;
+
 const DAY_MS = 86_400_000;
 
 /**

@@ -5,6 +5,7 @@ import { type Problem, unknownName } from "../../../src/shared/problems.ts";
 import { type AnyRecord, isResource } from "../../../src/shared/records/record.ts";
 import { PROMPT_VARIABLE, variablesIn } from "../../../src/shared/records/variables.ts";
 import { declarationsOf } from "../access/attributes.ts";
+import { issuerLabel } from "../access/labels.ts";
 import { declarationProblems } from "./declared.ts";
 import { type Change, type Entry, MODES } from "./entry.ts";
 import { labelsOf, promptFields, requiredRefs, stateLabel } from "./needs.ts";
@@ -53,12 +54,13 @@ export function consistencyProblems(
     ...changes.flatMap((change) => named(change.after.ref, changeProblems(change))),
     ...users.flatMap((entry) => named(entry.ref, declarationProblems(entry, declarations))),
     ...cycleProblems(saved, around),
+    ...rivalProblems(definitions, around),
   ];
 }
 
 function* urlProblems(record: AnyRecord, allowLoopback: boolean): Problems {
   for (const [path, url] of Object.entries(record)) {
-    if (path !== "url" && path !== "base_url") continue;
+    if (!["url", "base_url", "jwks_url"].includes(path)) continue;
     const message = outboundProblem(new URL(url), allowLoopback);
     if (message) yield { path, message };
   }
@@ -75,6 +77,18 @@ function* promptProblems(record: AnyRecord, passed: Set<string>): Problems {
     if (Object.hasOwn(record.state, key) || passed.has(stateLabel(record.name, key))) continue;
     const unknown = unknownName("state key", key, Object.keys(record.state));
     yield { path: "prompt", message: `${unknown} Declare it in \`state\`` };
+  }
+}
+
+/** A token must belong to one issuer only, or it could stand for the users of either. */
+function* rivalProblems(records: AnyRecord[], { rivals }: Surroundings): Problems {
+  const holders = new Map(rivals.map(({ label, ref }) => [label, ref]));
+  for (const { name, issuer } of records.filter((record) => record.kind === "issuer")) {
+    const record = `issuer:${name}`;
+    const holder = holders.get(issuerLabel(issuer));
+    const message = `${holder} has this already. One record can list several audiences`;
+    if (holder) yield { record, path: "issuer", message };
+    holders.set(issuerLabel(issuer), record);
   }
 }
 

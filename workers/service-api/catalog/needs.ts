@@ -3,7 +3,7 @@ import { linksOf, secretOf } from "../../../src/shared/records/resource.ts";
 import { PROMPT_VARIABLE, variablesIn } from "../../../src/shared/records/variables.ts";
 import type { Attributes } from "../access/attributes.ts";
 import { type Dialect, fieldsIn } from "../access/conditions.ts";
-import { discoveryLabels, memberLabel } from "../access/labels.ts";
+import { discoveryLabels, issuerLabel, memberLabel } from "../access/labels.ts";
 import type { Entry } from "./entry.ts";
 
 /** The records that must exist for this one to be saved. */
@@ -37,6 +37,7 @@ export function labelsOf({ live, draft, attributes }: Entry): string[] {
   const { definition } = draft;
   if (definition.kind === "role") return definition.members.map(memberLabel);
   if (definition.kind === "policy") return definition.resources;
+  if (definition.kind === "issuer") return [issuerLabel(definition.issuer)];
   if (definition.kind !== "agent") return [];
   const passed = [live, draft].flatMap((version) => passedState(version?.definition));
   return [...discoveryLabels(attributes), ...passed];
@@ -57,10 +58,16 @@ export function conditionOf(
   return source ? { dialect: "approval", path: "approval.when", source } : undefined;
 }
 
-/** Each `actor.<field>` in a prompt or a `bind`. */
+/** Each `actor.<field>` in a prompt or a `bind`, and each attribute that an issuer maps. */
 export function actorFieldsOf(record: AnyRecord): { path: string; field: string }[] {
   if (record.kind === "agent") {
     return promptFields(record.prompt, "actor").map((field) => ({ path: "prompt", field }));
+  }
+  if (record.kind === "issuer") {
+    return Object.keys(record.claims.attributes).map((field) => ({
+      path: `claims.attributes.${field}`,
+      field,
+    }));
   }
   return Object.entries("bind" in record ? record.bind : {}).map(([name, source]) => ({
     path: `bind.${name}`,

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { RunMode } from "../../../src/shared/bundle.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { ResourceAction } from "../../../src/shared/records/access.ts";
@@ -25,6 +26,8 @@ export function demandToSave(
     const { definition } = change.saved;
     if (!EDITABLE.test(ref)) demand(caller, "admin", `Saving ${ref}`);
     if (changesAttributes(change)) demand(caller, "admin", `Changing the attributes of ${ref}`);
+    // It links agents without naming them, so `use` on each cannot be checked here.
+    if (widensDiscovery(change)) demand(caller, "admin", `Setting \`discover\` in ${ref}`);
     const run = { mode, agent: definition.kind === "agent" ? definition.name : undefined };
     demandOn(judge, "edit", [[ref, attributes]], run);
     const links = requiredRefs(definition).map(
@@ -32,6 +35,13 @@ export function demandToSave(
     );
     demandOn(judge, "use", links, run);
   }
+}
+
+function widensDiscovery({ before, saved }: Change): boolean {
+  const [wanted, ...held] = [saved, before?.live, before?.draft].map((version) =>
+    version?.definition.kind === "agent" ? version.definition.discover : undefined,
+  );
+  return wanted !== undefined && !held.some((one) => isDeepStrictEqual(one, wanted));
 }
 
 export function demandToDelete(caller: Caller, rules: Rules, ref: string, entry?: Entry): void {

@@ -6,6 +6,7 @@ import { RECORD_KINDS, recordRef } from "../../../src/shared/records/record.ts";
 import { rememberOrigin } from "../approvals/origin.ts";
 import { all, db } from "../db/batch.ts";
 import { type ApiContext, type Route, route } from "../http/route.ts";
+import { AS_RECORD } from "./described.ts";
 import { OUTCOMES } from "./entry.ts";
 import { listEntries, readEntry, readVersion } from "./read.ts";
 import { deleteRecord, type Saved, saveRecords } from "./save.ts";
@@ -16,7 +17,8 @@ const params = Kind.extend({ name: Name });
 const VersionNumber = z.coerce.number().int().positive();
 const PageSize = z.coerce.number().int().min(1).max(500).default(100);
 
-const Fields = z.looseObject({}).meta({ description: "A record: see docs/records.md." });
+/** `checkRecords` checks them, since it can name the record that a problem is in. */
+const Fields = z.looseObject({}).meta(AS_RECORD);
 
 const Applied = z.object({
   dry_run: z.boolean(),

@@ -4,9 +4,12 @@ import { pastLimit } from "../../../src/shared/limits.ts";
 import { invalid } from "../../../src/shared/problems.ts";
 import { type AnyRecord, checkRecords, recordRef } from "../../../src/shared/records/record.ts";
 import { factsOf, rulesQuery } from "../access/facts.ts";
+import { audit } from "../audit/entry.ts";
 import { batch, listOf } from "../db/batch.ts";
 import { allowsLoopback, type Env, limitsOf } from "../env.ts";
 import type { Caller } from "../identity/caller.ts";
+import { forgetIssuers } from "../identity/issuers.ts";
+import { auditChanges } from "./audit.ts";
 import { consistencyProblems } from "./consistency.ts";
 import { type Change, changeOf, type StoredEntry } from "./entry.ts";
 import { noSuchRecord } from "./read.ts";
@@ -41,7 +44,7 @@ export async function saveRecords(
   { mode, dryRun, ifMatch }: SaveOptions,
 ): Promise<Saved[]> {
   const records = recordsOf(env, inputs);
-  return transact(env.DB, async () => {
+  const saved = await transact(env.DB, async () => {
     const around = await readSurroundings(env.DB, caller.actor, records);
     const changes = records.map((record) =>
       changeOf(record, around.entries.get(recordRef(record)), mode),
@@ -53,6 +56,7 @@ export async function saveRecords(
       allowLoopback: allowsLoopback(env),
     });
     if (problems.length > 0) throw invalid(problems);
+    demandRoom(env, changes, around.otherPolicies);
 
     const { revision } = around.rules;
     const stamp = { revision: revision + 1, updated_at: Date.now() };
@@ -61,8 +65,14 @@ export async function saveRecords(
       ...change,
       after: (change.outcome === "unchanged" && change.before) || { ...change.after, ...stamp },
     }));
-    return { revision, writes: saveQueries(made, stamp.revision, stamp.updated_at), result };
+    const writes = [
+      ...saveQueries(made, stamp.revision, stamp.updated_at),
+      ...auditChanges(env, caller.actor, made, mode),
+    ];
+    return { revision, writes, result };
   });
+  forgetIssuers();
+  return saved;
 }
 
 /** Deletes a record with all of its versions. */
@@ -84,7 +94,12 @@ export function deleteRecord(
     if (!entry) throw noSuchRecord(ref);
     demandMatch(ifMatch, ref, entry);
     if (linkers.length > 0) throw stillLinked(ref, linkers);
-    return { revision: rules.revision, writes: deleteQueries(ref), result: undefined };
+    const audited = audit(env, { event: "record.deleted", actor: caller.actor, target: ref });
+    return {
+      revision: rules.revision,
+      writes: [...deleteQueries(ref), audited],
+      result: undefined,
+    };
   });
 }
 
@@ -98,6 +113,15 @@ function recordsOf(env: Env, inputs: unknown[]): AnyRecord[] {
   if (large)
     throw pastLimit("record_bytes", record_bytes, `${recordRef(large)} is too large`, "too_large");
   return checked.value;
+}
+
+/** Policies may all bear on one decision. Those that exist can be edited under a lowered limit. */
+function demandRoom(env: Env, changes: Change[], otherPolicies: number): void {
+  const { policies } = limitsOf(env);
+  const saved = changes.filter(({ after }) => after.ref.startsWith("policy:"));
+  if (otherPolicies + saved.length > policies && saved.some(({ before }) => !before)) {
+    throw pastLimit("policies", policies, "There would be too many policies");
+  }
 }
 
 function demandMatch(

@@ -1,9 +1,9 @@
-import { CompactEncrypt, type JWK } from "jose";
 import { z } from "zod";
 import { outboundProblem } from "../../../src/shared/outbound.ts";
 import { invalid } from "../../../src/shared/problems.ts";
 import { HttpUrl, Name } from "../../../src/shared/records/fields.ts";
-import { SEAL_ALGORITHM, SEAL_ENCRYPTION, type SealHeader } from "../../../src/shared/sealing.ts";
+import { seal } from "../../../src/shared/sealing.ts";
+import { audit, IF_CHANGED } from "../audit/entry.ts";
 import { all, batch, db } from "../db/batch.ts";
 import { allowsLoopback, type Env } from "../env.ts";
 import { type Route, route } from "../http/route.ts";
@@ -34,11 +34,26 @@ export const secretRoutes: Route[] = [
       body: Secret,
       response: Shown,
     },
-    async ({ env, params: { name }, body }) => {
+    async ({ env, caller: { actor }, params: { name }, body }) => {
       const origins = [...new Set(body.origins.map((url, index) => originOf(env, url, index)))];
-      const sealed = await seal(env, body.value, { name, origins });
-      const row = { name, sealed, origins: JSON.stringify(origins), updated_at: Date.now() };
-      await batch(env.DB, [db.replaceInto("secrets").values(row)]);
+      const sealed = await seal(env.SEALING_KEYS, body.value, { name, origins });
+      const now = Date.now();
+      const row = {
+        name,
+        sealed,
+        origins: JSON.stringify(origins),
+        sealed_at: now,
+        updated_at: now,
+      };
+      await batch(env.DB, [
+        db.replaceInto("secrets").values(row),
+        audit(env, {
+          event: "secret.saved",
+          actor,
+          target: `secret:${name}`,
+          details: { origins },
+        }),
+      ]);
       return shown(row);
     },
   ),
@@ -57,7 +72,7 @@ export const secretRoutes: Route[] = [
   route(
     "DELETE /v1/secrets/{name}",
     { summary: "Delete a secret that no record names", needs: "admin", params, status: 204 },
-    async ({ env, params: { name } }) => {
+    async ({ env, caller: { actor }, params: { name } }) => {
       const ref = `secret:${name}`;
       const links = db.selectFrom("links").select("ref").where("target", "=", ref);
       const [linkers, deleted] = await batch(env.DB, [
@@ -67,6 +82,7 @@ export const secretRoutes: Route[] = [
           .where("name", "=", name)
           .where(({ not, exists }) => not(exists(links)))
           .returning("name"),
+        audit(env, { event: "secret.deleted", actor, target: ref }, IF_CHANGED),
       ]);
       if (linkers.length > 0) throw stillLinked(ref, linkers);
       if (deleted.length === 0) throw noSuchRecord(ref);
@@ -81,13 +97,6 @@ function originOf(env: Env, text: string, index: number): string {
     : outboundProblem(url, allowsLoopback(env));
   if (message) throw invalid([{ path: `origins[${index}]`, message }]);
   return url.origin;
-}
-
-function seal(env: Env, value: string, header: Omit<SealHeader, "kid">): Promise<string> {
-  const [key]: [JWK] = JSON.parse(env.SEALING_KEYS).keys;
-  return new CompactEncrypt(new TextEncoder().encode(value))
-    .setProtectedHeader({ alg: SEAL_ALGORITHM, enc: SEAL_ENCRYPTION, kid: key.kid, ...header })
-    .encrypt(key);
 }
 
 function shown(row: { name: string; origins: string; updated_at: number }): z.infer<typeof Shown> {

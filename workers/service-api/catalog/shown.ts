@@ -1,19 +1,22 @@
 import { z } from "zod";
 import { RECORD_KINDS } from "../../../src/shared/records/record.ts";
+import { AS_RECORD } from "./described.ts";
 import type { StoredEntry, Version } from "./entry.ts";
 
 /** A record as the API shows it. */
-export const Shown = z.looseObject({
-  kind: z.enum(RECORD_KINDS),
-  name: z.string(),
-  meta: z.object({
-    version: z.int(),
-    published_version: z.int().nullable(),
-    draft_version: z.int().nullable(),
-    etag: z.string(),
-    updated_at: z.iso.datetime(),
-  }),
-});
+export const Shown = z
+  .looseObject({
+    kind: z.enum(RECORD_KINDS),
+    name: z.string(),
+    meta: z.object({
+      version: z.int(),
+      published_version: z.int().nullable(),
+      draft_version: z.int().nullable(),
+      etag: z.string(),
+      updated_at: z.iso.datetime(),
+    }),
+  })
+  .meta(AS_RECORD);
 
 export function etagOf({ revision }: StoredEntry): string {
   return `"${revision}"`;

@@ -15,6 +15,9 @@ type EntryRow = Tables["records"] & {
 
 const TRIES = 50;
 
+/** For a change outside the records that takes a right away: running work is then decided again. */
+export const advanceRevision: Query = sql`update catalog set revision = revision + 1`;
+
 export function entriesQuery(refs: RawBuilder<unknown>): Query<EntryRow> {
   return sql`
     select *,

@@ -21,7 +21,7 @@ export interface Tables {
   versions: { ref: string; version: number; definition: Json; created_at: number };
   links: { ref: string; mode: RunMode; target: string };
   labels: { label: string; ref: string };
-  secrets: { name: string; sealed: string; origins: Json; updated_at: number };
+  secrets: { name: string; sealed: string; origins: Json; sealed_at: number; updated_at: number };
   api_keys: {
     id: string;
     hash: string;
@@ -30,6 +30,12 @@ export interface Tables {
     tenant: string | null;
     created_at: number;
     revoked_at: number | null;
+  };
+  restraints: {
+    scope: Json;
+    action: "suspend" | "erase";
+    progress: Json | null;
+    created_at: number;
   };
   audit: {
     seq: number;

@@ -9,6 +9,7 @@ import { callRuntime } from "../threads/runtime.ts";
 import { demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
 import { countLive } from "../usage/ledger.ts";
 import { signActorToken } from "./actor-tokens.ts";
+import { auditRenewal } from "./audit.ts";
 import { dispatchRun } from "./dispatch.ts";
 import { takeReports } from "./reports.ts";
 import { resumeTurn } from "./resume.ts";
@@ -18,10 +19,11 @@ type Argument<Method extends keyof AuthorityApi> = Parameters<AuthorityApi[Metho
 /** The Runtime's door into the Service API. It has no HTTP route. */
 export class Authority extends WorkerEntrypoint<Env> implements AuthorityApi {
   renew(renewal: Renewal): ReturnType<AuthorityApi["renew"]> {
-    const { actor, mode, plan } = renewal;
+    const { run_id, actor, mode, plan } = renewal;
     return outcomeOf(async () => {
       if (!plan) return confirmLease(this.env, renewal);
       const decision = await decideAgain(this.env, { actor, mode, plan });
+      await auditRenewal(this.env, { run_id, actor, mode, plan }, decision);
       if (!decision.allowed) throw refusalOf(decision.denied);
       return { revision: decision.revision };
     });

@@ -11,6 +11,7 @@ import { sign } from "../identity/signing.ts";
 import { threadQuery } from "../threads/thread-index.ts";
 import { demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
 import { type Attempt, attemptAt, record, refusalIn, type Subject } from "./attempt.ts";
+import { auditAttempt } from "./audit.ts";
 import { recordRefusal } from "./refusals.ts";
 import { holderQuery, takenRunId } from "./run-index.ts";
 
@@ -58,7 +59,7 @@ export async function issueBundle(env: Env, subject: Subject, seconds: number): 
     if (!decision.allowed) throw refusalOf(decision.denied);
     demandBudget(subject.actor, spent, attempt.at);
     attempt.bundle = await signBundle(env, attempt, decision, seconds);
-    await batch(env.DB, [record(attempt, "issued")]);
+    await batch(env.DB, [record(attempt, "issued"), auditAttempt(env, attempt)]);
     return {
       bundle: attempt.bundle,
       expires_at: new Date(attempt.at + seconds * 1000).toISOString(),

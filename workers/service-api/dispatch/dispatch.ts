@@ -7,10 +7,12 @@ import type { MultitaskStrategy, Run } from "../../../src/shared/runs.ts";
 import { type Decision, refusalOf } from "../access/decision.ts";
 import { batch, type Query } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
+import { demandStanding } from "../identity/confirm.ts";
 import { callRuntime } from "../threads/runtime.ts";
 import { type BudgetRow, demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
 import { countStart, demandCounted } from "../usage/starts.ts";
 import { type Attempt, attemptAt, record, refusalIn } from "./attempt.ts";
+import { auditAttempt } from "./audit.ts";
 import { BUNDLE_SECONDS, signBundle } from "./bundles.ts";
 import { recordRefusal } from "./refusals.ts";
 import { accept, claim, holderQuery, type Listing, takenRunId } from "./run-index.ts";
@@ -61,7 +63,9 @@ export async function earlierRun(
   if (order.bundle !== undefined) return undefined;
   const thread = { owner: ownerOf(order.actor), thread_id: order.thread_id };
   const run = await callRuntime(() => env.RUNTIME.run(thread, order.run_id));
-  return run?.agent === order.agent ? run : undefined;
+  if (run?.agent !== order.agent) return undefined;
+  await demandStanding(env, order.actor);
+  return run;
 }
 
 async function authorise(
@@ -98,10 +102,11 @@ async function authorise(
 async function claimRunId(env: Env, order: Order, attempt: Attempt): Promise<void> {
   const { starts_per_minute } = limitsOf(env);
   const start = { owner: ownerOf(order.actor), run_id: order.run_id, at: Date.now() };
-  const [, , [holder], , , standing = []] = await batch(env.DB, [
+  const [, , [holder], , , , standing = []] = await batch(env.DB, [
     record(attempt, "dispatched"),
     claim(order),
     holderQuery(order.run_id),
+    auditAttempt(env, attempt),
     ...(order.counted ? countStart(start, starts_per_minute) : ([] as const)),
   ]);
   demandCounted(standing, starts_per_minute, start.at);
@@ -121,8 +126,10 @@ async function settle(
   outcome: "accepted" | "joined",
   run: Run,
 ): Promise<Run> {
-  await batch(env.DB, [record(attempt, outcome), ...accept(order)]).catch((error) =>
-    logFault("run.unlisted", error, { run_id: run.id }),
-  );
+  await batch(env.DB, [
+    record(attempt, outcome),
+    ...accept(order),
+    auditAttempt(env, attempt),
+  ]).catch((error) => logFault("run.unlisted", error, { run_id: run.id }));
   return run;
 }

@@ -4,6 +4,7 @@ import { log, logFault } from "../../../src/shared/log.ts";
 import { batch } from "../db/batch.ts";
 import type { Env } from "../env.ts";
 import { type Attempt, record } from "./attempt.ts";
+import { auditAttempt } from "./audit.ts";
 import { release } from "./run-index.ts";
 
 /** Stores a refusal and frees the run id. The caller gets the refusal even if this fails. */
@@ -12,9 +13,11 @@ export async function recordRefusal(env: Env, attempt: Attempt, error: ErrorBody
   log("run.refused", { run_id, code: error.code });
   const timedOut = error.code === "policy_timeout";
   if (!decision && !timedOut) return;
-  const stored = batch(env.DB, [record(attempt, "refused", error), release(attempt)]).catch(
-    (fault) => logFault("refusal.unrecorded", fault, { run_id }),
-  );
+  const stored = batch(env.DB, [
+    record(attempt, "refused", error),
+    release(attempt),
+    auditAttempt(env, attempt, error),
+  ]).catch((fault) => logFault("refusal.unrecorded", fault, { run_id }));
   // After a timeout the database is slow, and the answer must not wait for it a second time.
   if (timedOut) waitUntil(stored);
   else await stored;

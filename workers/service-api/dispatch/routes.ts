@@ -20,6 +20,7 @@ export const dispatchRoutes: Route[] = [
     {
       summary: "Decide a run now, to dispatch it later",
       body: BundleRequest,
+      decides: true,
       response: z.object({
         bundle: z.string(),
         expires_at: z.iso.datetime(),

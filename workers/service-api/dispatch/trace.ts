@@ -1,8 +1,10 @@
 import { ownerOf } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
 import { readFacts } from "../access/decide.ts";
+import { ownVerdicts } from "../access/decision.ts";
 import { judgeOf } from "../access/rules.ts";
-import { all, db } from "../db/batch.ts";
+import { audit } from "../audit/entry.ts";
+import { all, batch, db } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
 import type { Env } from "../env.ts";
 import { type Caller, isAdmin } from "../identity/caller.ts";
@@ -21,6 +23,11 @@ export async function readTrace(env: Env, caller: Caller, run_id: string): Promi
   const [main, ...others] = await readableAttempts(env, caller, run_id);
   if (!main) throw new MandateError("not_found", `You have no trace of a run "${run_id}".`);
   const { owner, thread_id, outcome } = main;
+  const { tenant } = actorOf(owner);
+  const target = `agent:${main.agent}`;
+  await batch(env.DB, [
+    audit(env, { event: "trace.read", actor: caller.actor, tenant, target, run_id }),
+  ]);
   const trace =
     thread_id && (outcome === "accepted" || outcome === "dispatched")
       ? await callRuntime(() => env.RUNTIME.runTrace({ owner, thread_id }, run_id))
@@ -89,10 +96,9 @@ function attemptView(row: Readable): Record<string, unknown> {
 /** An owner learns neither of the optional resources that were left out, nor of any rule. */
 function decisionView(decision: StoredDecision, whole: boolean): object {
   if (whole) return decision;
-  const joined = new Set(decision.resources);
-  const verdicts = decision.verdicts
-    .filter(({ resource, required }) => required || joined.has(resource))
-    .map(({ resource, action, allowed, required }) => ({ resource, action, allowed, required }));
+  const verdicts = ownVerdicts(decision.verdicts, decision.resources).map(
+    ({ resource, action, allowed, required }) => ({ resource, action, allowed, required }),
+  );
   return { ...decision, verdicts };
 }
 

@@ -1,10 +1,12 @@
 import type { OpenAPIHono, RouteConfig } from "@hono/zod-openapi";
 import type { Context } from "hono";
 import { z } from "zod";
+import { isPassing, MandateError } from "../../../src/shared/errors.ts";
 import { parse } from "../../../src/shared/problems.ts";
 import { type Env, limitsOf } from "../env.ts";
 import { authenticate } from "../identity/authenticate.ts";
 import { type Caller, demand } from "../identity/caller.ts";
+import { confirm } from "../identity/confirm.ts";
 import { type BodyLimit, readJson } from "./body.ts";
 import { ErrorResponse } from "./errors.ts";
 
@@ -26,6 +28,15 @@ interface Spec<P, Q, B> {
   response?: z.ZodType;
   /** The status of a success. Defaults to 200. */
   status?: 200 | 201 | 202 | 204;
+}
+
+interface Guard {
+  needs?: "admin" | "mint";
+  /**
+   * Saves a round trip before a run. The handler must then succeed only by way of a decision, which
+   * refuses a revoked or suspended caller too, or else call `demandStanding`.
+   */
+  decides?: true;
 }
 
 type ParamsOf<A> = A extends `${string}{${infer Name}}${infer Rest}`
@@ -53,15 +64,23 @@ const PARAMETER = /\{(\w+)\}/g;
 /** A route for authenticated callers. Nothing of the request is read before the caller is known. */
 export function route<A extends Address, P = ParamsOf<A>, Q = unknown, B = unknown>(
   address: A,
-  spec: Spec<P, Q, B> & { needs?: "admin" | "mint" },
+  spec: Spec<P, Q, B> & Guard,
   handler: Handler<Input<NoInfer<P>, Q, B> & { caller: Caller }>,
 ): Route {
   return {
     config: { ...configOf(address, spec), security: [{ bearer: [] }] },
     async handle(c) {
-      const caller = await authenticate(c.env, c.req.raw.headers);
+      const claimed = await authenticate(c.env, c.req.raw.headers);
+      const caller = spec.decides ? claimed : await confirm(c.env, claimed);
       if (spec.needs) demand(caller, spec.needs);
-      return respond(c, spec, await handler({ ...(await inputOf(c, spec)), caller }));
+      try {
+        return respond(c, spec, await handler({ ...(await inputOf(c, spec)), caller }));
+      } catch (error) {
+        // A caller who is barred learns that, and nothing else.
+        const tells = error instanceof MandateError && !isPassing(error);
+        if (spec.decides && tells) await confirm(c.env, caller);
+        throw error;
+      }
     },
   };
 }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { recordComponents } from "../catalog/described.ts";
 import { type Api, publicRoute, type Route } from "./route.ts";
 
 /** What the service says of itself. */
@@ -9,8 +10,13 @@ export function serviceRoutes(api: Api): Route[] {
       { summary: "Check that the service is up", response: z.object({ ok: z.boolean() }) },
       () => ({ ok: true }),
     ),
-    publicRoute("GET /openapi.json", { summary: "Read this document" }, () =>
-      api.getOpenAPI31Document({ openapi: "3.1.0", info: { title: "Mandate", version: "1" } }),
-    ),
+    publicRoute("GET /openapi.json", { summary: "Read this document" }, () => {
+      const { components, ...document } = api.getOpenAPI31Document({
+        openapi: "3.1.0",
+        info: { title: "Mandate", version: "1" },
+      });
+      const schemas = { ...components?.schemas, ...recordComponents() };
+      return { ...document, components: { ...components, schemas } };
+    }),
   ];
 }

@@ -7,7 +7,7 @@ export interface Caller {
   actor: Actor;
   /** When the credential stops working, in milliseconds since the epoch. Null for an API key. */
   expires_at: number | null;
-  /** What an API key may do everywhere. A token has only what roles and policies give its actor. */
+  /** What it may do everywhere: the actions of an API key, or the `admin` and `mint` of a user. */
   actions: Action[];
 }
 
@@ -18,5 +18,8 @@ export function isAdmin(caller: Caller): boolean {
 /** `admin` includes every other action. */
 export function demand(caller: Caller, action: "admin" | "mint", what = "This"): void {
   if (isAdmin(caller) || caller.actions.includes(action)) return;
-  throw new MandateError("permission_denied", `${what} needs an API key with "${action}".`);
+  throw new MandateError(
+    "permission_denied",
+    `${what} needs "${action}", from an API key or a role.`,
+  );
 }

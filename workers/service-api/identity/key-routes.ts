@@ -1,7 +1,10 @@
+import { sql } from "kysely";
 import { z } from "zod";
 import { MandateError } from "../../../src/shared/errors.ts";
 import { Action, Claim } from "../../../src/shared/records/access.ts";
-import { all, batch, db } from "../db/batch.ts";
+import { audit, IF_CHANGED } from "../audit/entry.ts";
+import { advanceRevision } from "../catalog/store.ts";
+import { all, batch, db, first } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
 import { type Route, route } from "../http/route.ts";
 import { generateKey } from "./keys.ts";
@@ -31,7 +34,7 @@ export const keyRoutes: Route[] = [
       body: NewKey,
       response: Shown.extend({ key: z.string() }),
     },
-    async ({ c, env, body: { name = null, actions, tenant = null } }) => {
+    async ({ c, env, caller: { actor }, body: { name = null, actions, tenant = null } }) => {
       const { key, ...stored } = generateKey();
       const row = {
         ...stored,
@@ -41,7 +44,16 @@ export const keyRoutes: Route[] = [
         created_at: Date.now(),
         revoked_at: null,
       };
-      await batch(env.DB, [db.insertInto("api_keys").values(row)]);
+      await batch(env.DB, [
+        db.insertInto("api_keys").values(row),
+        audit(env, {
+          event: "key.created",
+          actor,
+          tenant,
+          target: `key:${row.id}`,
+          details: { name, actions },
+        }),
+      ]);
       c.header("Cache-Control", "no-store");
       return { ...shown(row), key };
     },
@@ -61,16 +73,17 @@ export const keyRoutes: Route[] = [
       needs: "admin",
       status: 204,
     },
-    async ({ env, params: { id } }) => {
-      const [revoked] = await batch(env.DB, [
-        db
-          .updateTable("api_keys")
-          .set(({ fn, val }) => ({ revoked_at: fn.coalesce("revoked_at", val(Date.now())) }))
-          .where("id", "=", id)
-          .returning("id"),
-        db.updateTable("catalog").set((eb) => ({ revision: eb("revision", "+", 1) })),
+    async ({ env, caller: { actor }, params: { id } }) => {
+      const key = await first(
+        env.DB,
+        db.selectFrom("api_keys").select("tenant").where("id", "=", id),
+      );
+      if (!key) throw new MandateError("not_found", "No API key has this id.");
+      await batch(env.DB, [
+        sql`update api_keys set revoked_at = ${Date.now()} where id = ${id} and revoked_at is null`,
+        audit(env, { event: "key.revoked", actor, ...key, target: `key:${id}` }, IF_CHANGED),
+        advanceRevision,
       ]);
-      if (revoked.length === 0) throw new MandateError("not_found", "No API key has this id.");
     },
   ),
 ];

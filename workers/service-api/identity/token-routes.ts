@@ -1,25 +1,19 @@
 import { z } from "zod";
+import { refOf } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
 import { invalid } from "../../../src/shared/problems.ts";
-import { Claim, IssuerName, LOCAL_ISSUER } from "../../../src/shared/records/access.ts";
-import { Attributes } from "../../../src/shared/records/fields.ts";
 import { attributeProblems } from "../access/attributes.ts";
 import { factsOf, rulesQuery } from "../access/facts.ts";
-import { all } from "../db/batch.ts";
+import { audit } from "../audit/entry.ts";
+import { all, batch } from "../db/batch.ts";
 import { publicRoute, type Route, route } from "../http/route.ts";
+import { isAdmin } from "./caller.ts";
 import { publicKeys } from "./signing.ts";
-import { mintToken } from "./tokens.ts";
+import { mintToken, UserClaims } from "./tokens.ts";
 
 const HOUR_SECONDS = 3600;
-const Claims = z.array(Claim).max(500).optional();
 
-const NewToken = z.strictObject({
-  subject: Claim,
-  tenant: Claim.nullish(),
-  issuer: IssuerName.default(LOCAL_ISSUER),
-  roles: Claims,
-  groups: Claims,
-  attributes: Attributes.default({}),
+const NewToken = UserClaims.extend({
   ttl_seconds: z
     .int()
     .positive()
@@ -36,19 +30,49 @@ export const tokenRoutes: Route[] = [
       body: NewToken,
       response: z.object({ token: z.string(), expires_at: z.iso.datetime() }),
     },
-    async ({ c, env, caller: { actor: key }, body: { ttl_seconds, ...claims } }) => {
-      const tenant = claims.tenant ?? key.tenant;
-      if (key.tenant !== null && tenant !== key.tenant) {
-        const message = `This key mints tokens for the tenant "${key.tenant}" only.`;
+    async ({ c, env, caller, body: { ttl_seconds, ...claims } }) => {
+      const minter = caller.actor;
+      const tenant = claims.tenant ?? minter.tenant;
+      if (minter.tenant !== null && tenant !== minter.tenant && !isAdmin(caller)) {
+        const message = `You mint tokens for the tenant "${minter.tenant}" only.`;
         throw new MandateError("permission_denied", message);
       }
       if (Object.keys(claims.attributes).length > 0) {
-        const { declarations } = factsOf(key, await all(env.DB, rulesQuery(key))).rules;
+        const { declarations } = factsOf(minter, await all(env.DB, rulesQuery(minter))).rules;
         const problems = attributeProblems(claims.attributes, "actor", declarations);
         if (problems.length > 0) throw invalid(problems);
       }
+      const source = minter.key_id ? { key_id: minter.key_id } : { minter: refOf(minter) };
+      const minted = await mintToken(env, { ...claims, tenant, ...source }, ttl_seconds);
+      const { issuer, subject, roles, groups } = claims;
+      const details = { issuer, roles, groups, expires_at: minted.expires_at };
+      const target = `user:${subject}`;
+      await batch(env.DB, [
+        audit(env, { event: "token.minted", actor: minter, tenant, target, details }),
+      ]);
       c.header("Cache-Control", "no-store");
-      return mintToken(env, { ...claims, tenant, key_id: key.key_id }, ttl_seconds);
+      return minted;
+    },
+  ),
+  route(
+    "GET /v1/me",
+    {
+      summary: "Say who the caller is, and whether they have admin and mint",
+      response: z.object({
+        actor: UserClaims.extend({ issuer: z.string() }),
+        admin: z.boolean(),
+        mint: z.boolean(),
+        expires_at: z.iso.datetime().nullable(),
+      }),
+    },
+    ({ caller }) => {
+      const { roles, groups, attributes } = caller.actor;
+      return {
+        actor: { ...refOf(caller.actor), roles, groups, attributes },
+        admin: isAdmin(caller),
+        mint: isAdmin(caller) || caller.actions.includes("mint"),
+        expires_at: caller.expires_at === null ? null : new Date(caller.expires_at),
+      };
     },
   ),
   publicRoute(

@@ -1,6 +1,8 @@
-import { errors } from "jose";
+import { z } from "zod";
 import type { Actor } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
+import { Claim, IssuerName, LOCAL_ISSUER } from "../../../src/shared/records/access.ts";
+import { Attributes } from "../../../src/shared/records/fields.ts";
 import type { Env } from "../env.ts";
 import type { Caller } from "./caller.ts";
 import { sign, verify } from "./signing.ts";
@@ -9,6 +11,18 @@ const TOKEN_TYPE = "mandate-user+jwt";
 
 /** Proxies refuse longer headers, and a token that cannot be sent is of no use. */
 const LONGEST_TOKEN = 8000;
+
+const Claims = z.array(Claim).max(500).optional();
+
+/** What a backend says of one of its users. */
+export const UserClaims = z.strictObject({
+  subject: Claim,
+  tenant: Claim.nullish(),
+  issuer: IssuerName.default(LOCAL_ISSUER),
+  roles: Claims,
+  groups: Claims,
+  attributes: Attributes.default({}),
+});
 
 export async function mintToken(
   env: Env,
@@ -25,14 +39,8 @@ export async function mintToken(
   return { token, expires_at: new Date(exp * 1000).toISOString() };
 }
 
-/** Reads no storage. Whether the minting key still stands is part of each decision. */
+/** Reads no storage. Throws jose's errors. */
 export async function verifyToken(env: Env, token: string): Promise<Caller> {
-  try {
-    const { actor, exp } = await verify<{ actor: Actor }>(env, TOKEN_TYPE, token);
-    return { actor, expires_at: exp * 1000, actions: [] };
-  } catch (error) {
-    if (!(error instanceof errors.JOSEError)) throw error;
-    const cause = error instanceof errors.JWTExpired ? "has expired" : "is not valid";
-    throw new MandateError("unauthenticated", `The token ${cause}. Get a new one.`);
-  }
+  const { actor, exp } = await verify<{ actor: Actor }>(env, TOKEN_TYPE, token);
+  return { actor, expires_at: exp * 1000, actions: [] };
 }

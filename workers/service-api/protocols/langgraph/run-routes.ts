@@ -52,7 +52,7 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
   return [
     route(
       `POST ${base}`,
-      { summary: "Start a run", body: RunBody },
+      { summary: "Start a run", body: RunBody, decides: true },
       async ({ c, env, caller, params, body }) => {
         const made = await submit(env, caller, threadOf(params), body);
         return made.run && c.json(wireRun(made), 200, locationOf(made));
@@ -60,7 +60,7 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
     ),
     route(
       `POST ${base}/stream`,
-      { summary: "Start a run and stream it", body: RunBody },
+      { summary: "Start a run and stream it", body: RunBody, decides: true },
       async ({ c, env, caller, params, body }) => {
         const made = await submit(env, caller, threadOf(params), body);
         if (!made.run) return streamValues(c, made.thread);
@@ -70,7 +70,11 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
     ),
     route(
       `POST ${base}/wait`,
-      { summary: "Start a run and wait for the state that it leaves", body: RunBody },
+      {
+        summary: "Start a run and wait for the state that it leaves",
+        body: RunBody,
+        decides: true,
+      },
       async ({ c, env, caller, params, body }) => {
         const made = await submit(env, caller, threadOf(params), body);
         if (!made.run) return currentValues(c, made.thread);

@@ -10,6 +10,7 @@ import { holderQuery } from "../../dispatch/run-index.ts";
 import { startTurn } from "../../dispatch/start.ts";
 import { type Env, limitsOf } from "../../env.ts";
 import type { Caller } from "../../identity/caller.ts";
+import { demandStanding } from "../../identity/confirm.ts";
 import { checkMetadata, type Metadata, ThreadId } from "../../threads/fields.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { ownThread } from "../../threads/thread-index.ts";
@@ -39,6 +40,7 @@ export async function submit(
   const order = orderOf(env, caller, threadId, body);
   const thread = { owner: ownerOf(caller.actor), thread_id: order.thread_id };
   if (intent.type === "abandon") {
+    await demandStanding(env, caller.actor);
     await ownThread(env, caller, order.thread_id);
     await callRuntime(() => env.RUNTIME.abandon(thread));
     return { thread };

@@ -1,0 +1,15 @@
+import { sql } from "kysely";
+import { batch } from "../db/batch.ts";
+import { type Env, limitsOf } from "../env.ts";
+
+const ENTRIES_PER_SWEEP = 50_000;
+
+/** An entry goes once it is past `audit_days`, both as that is now and as it was when written. */
+export async function expireAudit(env: Env): Promise<void> {
+  await batch(env.DB, [
+    sql`delete from audit where seq in (
+      select seq from audit where keep_until <= unixepoch() * 1000
+        and at < (unixepoch() - ${limitsOf(env).audit_days} * 86400) * 1000
+      limit ${ENTRIES_PER_SWEEP})`,
+  ]);
+}

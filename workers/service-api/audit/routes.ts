@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { batch } from "../db/batch.ts";
+import type { Env } from "../env.ts";
+import { type Route, route } from "../http/route.ts";
+import { type Caller, isAdmin } from "../identity/caller.ts";
+import { audit } from "./entry.ts";
+import { Filter, readEntries, Shown } from "./read.ts";
+
+const EXPORT_PAGE = 1000;
+
+export const auditRoutes: Route[] = [
+  route(
+    "GET /v1/audit",
+    {
+      summary: "Read the audit log, newest first",
+      query: Filter.extend({
+        limit: z.coerce.number().int().min(1).max(500).default(100),
+        after: z.coerce.number().int().positive().optional(),
+        order: z.enum(["asc", "desc"]).default("desc"),
+      }),
+      response: z.object({ entries: z.array(Shown), next: z.int().nullable() }),
+    },
+    async ({ env, caller, query: { limit, after, order, ...filter } }) => {
+      const page = { limit: limit + 1, after, order };
+      const found = await readEntries(env, confined(caller, filter), page);
+      const entries = found.slice(0, limit);
+      return { entries, next: found.length > limit ? entries.at(-1)?.seq : null };
+    },
+  ),
+  route(
+    "GET /v1/audit/export",
+    {
+      summary: "Download the audit log as JSON Lines, oldest first",
+      query: Filter.extend({ after: z.coerce.number().int().min(0).optional() }),
+    },
+    async ({ env, caller, query: { after, ...asked } }) => {
+      const filter = confined(caller, asked);
+      const entry = { event: "audit.exported", actor: caller.actor, details: filter } as const;
+      await batch(env.DB, [audit(env, entry)]);
+      return new Response(linesOf(env, filter, after), {
+        headers: { "content-type": "application/x-ndjson", "cache-control": "no-store" },
+      });
+    },
+  ),
+];
+
+function confined(caller: Caller, filter: Filter): Filter {
+  if (isAdmin(caller)) return filter;
+  const { tenant } = caller.actor;
+  if (tenant === null || !caller.actions.includes("inspect")) {
+    const message = 'The audit log needs "admin", or an API key with "inspect" and a tenant.';
+    throw new MandateError("permission_denied", message);
+  }
+  if (filter.tenant === undefined || filter.tenant === tenant) return { ...filter, tenant };
+  throw new MandateError("permission_denied", `This key reads the tenant "${tenant}" only.`);
+}
+
+/** A failed read breaks the response off, so that a part is not taken for the whole. */
+function linesOf(env: Env, filter: Filter, after = 0): ReadableStream<Uint8Array> {
+  const page = { limit: EXPORT_PAGE, after, order: "asc" as const };
+  return new ReadableStream({
+    async pull(stream) {
+      const entries = await readEntries(env, filter, page);
+      stream.enqueue(Buffer.from(entries.map((entry) => `${JSON.stringify(entry)}\n`).join("")));
+      const last = entries.at(EXPORT_PAGE - 1);
+      if (last) page.after = last.seq;
+      else stream.close();
+    },
+  });
+}

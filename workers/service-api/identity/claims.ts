@@ -1,0 +1,101 @@
+import { z } from "zod";
+import type { Actor, AttributeValue } from "../../../src/shared/actor.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { Claim } from "../../../src/shared/records/access.ts";
+import type { ClaimSource, IssuerRecord } from "../../../src/shared/records/issuer.ts";
+import type { Declarations } from "../access/attributes.ts";
+
+const Text = z.union([z.string().max(1024), z.int().transform(String)]);
+const List = z.union([Text.transform((one) => [one]), z.array(Text).max(500)]);
+const Id = Text.pipe(Claim);
+
+/** Keycloak names organisations in a list, or as the keys of an object. Two would be ambiguous. */
+const Tenant = z
+  .union([List, z.record(z.string(), z.object({})).transform(Object.keys)])
+  .pipe(z.array(Claim).max(1))
+  .transform(([tenant]) => tenant);
+
+/** Cognito sends every custom claim as a string. */
+const ATTRIBUTE_TYPES = {
+  string: Text,
+  string_list: List,
+  int: z.union([
+    z.int(),
+    z
+      .string()
+      .regex(/^-?\d{1,15}$/)
+      .transform(Number),
+  ]),
+  bool: z.union([z.boolean(), z.stringbool()]),
+};
+
+/**
+ * The actor that a verified token stands for. An absent claim stays absent, so that a forbid which
+ * reads it applies. One of the wrong shape refuses the token.
+ */
+export function actorOf(issuer: IssuerRecord, payload: object, declared: Declarations): Actor {
+  demandValues(issuer, payload);
+  function read<T>(
+    source: ClaimSource | undefined,
+    schema: z.ZodType<T>,
+    as: string,
+  ): T | undefined {
+    if (!source) return undefined;
+    const { path, split } = Array.isArray(source) ? { path: source, split: undefined } : source;
+    const value = valueAt(payload, path);
+    if (value === undefined) return undefined;
+    const isJoined = split && typeof value === "string";
+    const parsed = schema.safeParse(isJoined ? partsOf(value, split) : value);
+    if (!parsed.success) throw badClaim(path, `is not ${as}`);
+    return parsed.data;
+  }
+  const { claims } = issuer;
+  const subject = read(claims.subject, Id, "a user's id");
+  if (subject === undefined) throw badClaim(claims.subject, "is missing");
+  const attributes: Record<string, AttributeValue> = {};
+  for (const [name, type] of declared.actor) {
+    const source = Object.hasOwn(claims.attributes, name) ? claims.attributes[name] : undefined;
+    const value = read<AttributeValue>(source, ATTRIBUTE_TYPES[type], `of type ${type}`);
+    if (value !== undefined) attributes[name] = value;
+  }
+  return {
+    issuer: issuer.name,
+    tenant: read(claims.tenant, Tenant, "a single tenant") ?? null,
+    subject,
+    roles: read(claims.roles, List, "a list of at most 500 roles"),
+    groups: read(claims.groups, List, "a list of at most 500 groups"),
+    attributes,
+    login: true,
+  };
+}
+
+function demandValues({ require, refuse }: IssuerRecord, payload: object): void {
+  const holds = (name: string, values: unknown[]): boolean =>
+    [valueAt(payload, [name])].flat().some((value) => values.includes(value));
+  for (const [name, values] of Object.entries(require)) {
+    if (!holds(name, values)) throw badClaim([name], "lacks the value that its issuer requires");
+  }
+  for (const [name, values] of Object.entries(refuse)) {
+    if (holds(name, values)) throw badClaim([name], "has a value that its issuer refuses");
+  }
+}
+
+function valueAt(payload: object, path: string[]): unknown {
+  let value: unknown = payload;
+  for (const segment of path) {
+    if (typeof value !== "object" || !value || !Object.hasOwn(value, segment)) return undefined;
+    value = Reflect.get(value, segment);
+  }
+  return value ?? undefined;
+}
+
+function partsOf(text: string, separator: string): string[] {
+  return text
+    .split(separator)
+    .map((part) => part.trim())
+    .filter(Boolean);
+}
+
+function badClaim(path: string[], fault: string): MandateError {
+  return new MandateError("unauthenticated", `The token's claim "${path.join(".")}" ${fault}.`);
+}

@@ -1,0 +1,98 @@
+import { type RawBuilder, type SqlBool, sql } from "kysely";
+import pLimit from "p-limit";
+import { logFault } from "../../../src/shared/log.ts";
+import type { ThreadRef } from "../../../src/shared/rpc.ts";
+import { type ActorScope, barred, scopeKey } from "../access/standing.ts";
+import { all, batch, db, type Query } from "../db/batch.ts";
+import type { Tables } from "../db/tables.ts";
+import { type Env, limitsOf } from "../env.ts";
+import { callRuntime } from "../threads/runtime.ts";
+import { eraseRemains, eraseThreadRows, ownedBy } from "./erasure.ts";
+
+export type Restraint = Tables["restraints"];
+
+/** What one pass came to. */
+export interface Pass {
+  threads: number;
+  done: boolean;
+}
+
+const THREADS_AT_ONCE = 16;
+const RESTRAINTS_PER_SWEEP = 5;
+
+/** Before every thread. */
+const START = JSON.stringify(["", ""]);
+
+/** Bars the actors at once. One that is unfinished keeps its progress. */
+export function impose(scope: ActorScope, action: Restraint["action"]): Query<Restraint> {
+  return db
+    .insertInto("restraints")
+    .values({ scope: scopeKey(scope), action, progress: START, created_at: Date.now() })
+    .onConflict((conflict) => conflict.doUpdateSet({ progress: sql`coalesce(progress, ${START})` }))
+    .returningAll();
+}
+
+export function lift(scope: ActorScope, action: Restraint["action"]): Query {
+  return db
+    .deleteFrom("restraints")
+    .where("scope", "=", scopeKey(scope))
+    .where("action", "=", action)
+    .returning("scope");
+}
+
+export function scopeOf({ scope }: Restraint): ActorScope {
+  const [issuer, tenant, subject] = JSON.parse(scope);
+  return { issuer, tenant, subject };
+}
+
+/** Stops or erases the next threads. A pass that fails changes no progress, and can be repeated. */
+export async function makePass(env: Env, restraint: Restraint): Promise<Pass> {
+  const { action, progress } = restraint;
+  const scope = scopeOf(restraint);
+  const most = limitsOf(env).threads_per_pass;
+  const [owner, id] = JSON.parse(progress ?? START);
+  const candidates = (action === "erase" ? everyThread : workingThreads)(ownedBy(scope));
+  const found = await all(
+    env.DB,
+    sql<ThreadRef>`select * from (${candidates}) where (owner, thread_id) > (${owner}, ${id})
+      order by owner, thread_id limit ${most + 1}`,
+  );
+  const threads = found.slice(0, most);
+  const reason = barred("suspended").toJSON();
+  await pLimit(THREADS_AT_ONCE).map(threads, (thread) =>
+    callRuntime(() =>
+      action === "erase" ? env.RUNTIME.deleteThread(thread) : env.RUNTIME.halt(thread, reason),
+    ),
+  );
+  const last = found.length > most ? threads.at(-1) : undefined;
+  const advance = db
+    .updateTable("restraints")
+    .set({ progress: last ? JSON.stringify([last.owner, last.thread_id]) : null })
+    .where("scope", "=", restraint.scope)
+    .where("action", "=", action);
+  const erasing = last ? eraseThreadRows(threads) : [...eraseRemains(scope), lift(scope, "erase")];
+  await batch(env.DB, [advance, ...(action === "erase" ? erasing : [])]);
+  return { threads: threads.length, done: !last };
+}
+
+/** Carries on with what requests have left unfinished. The order is random, so none is starved. */
+export async function continueRestraints(env: Env): Promise<void> {
+  const unfinished = db.selectFrom("restraints").selectAll().where("progress", "is not", null);
+  const due = await all(env.DB, unfinished.orderBy(sql`random()`).limit(RESTRAINTS_PER_SWEEP));
+  for (const restraint of due) {
+    await makePass(env, restraint).catch((error) => logFault("restraint.failed", error));
+  }
+}
+
+/** A thread has no row of its own until its first run is accepted. */
+function everyThread(owned: RawBuilder<SqlBool>): RawBuilder<ThreadRef> {
+  return sql`select owner, id as thread_id from threads where ${owned}
+    union select owner, root_thread_id from runs where ${owned}`;
+}
+
+/** Those with a run under way, a paused turn, or a job that may be waiting for an answer. */
+function workingThreads(owned: RawBuilder<SqlBool>): RawBuilder<ThreadRef> {
+  return sql`select owner, id as thread_id from threads where ${owned} and outcome = 'interrupted'
+    union select owner, root_thread_id from runs where ${owned}
+      and (status in ('claimed', 'pending') or status = 'interrupted' and job_id is not null)`;
+}
