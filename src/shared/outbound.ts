@@ -9,8 +9,12 @@ const PRIVATE_NAME = /(^[^.]*|\.(localhost|local|localdomain|internal|lan|home|c
 export function outboundProblem(url: URL, allowLoopback: boolean): string | undefined {
   const host = url.hostname.replace(/\.+$/, "");
   if (url.username || url.password) return "Put credentials in a secret, not in the URL";
-  if (allowLoopback && LOOPBACK.test(host) && /^https?:$/.test(url.protocol)) return undefined;
+  if (allowLoopback && isLoopback(host) && /^https?:$/.test(url.protocol)) return undefined;
   if (url.protocol !== "https:") return "Use an https:// URL";
   if (IP_ADDRESS.test(host) || PRIVATE_NAME.test(host)) return "Use a public host name";
   return undefined;
+}
+
+export function isLoopback(hostname: string): boolean {
+  return LOOPBACK.test(hostname);
 }

@@ -7,6 +7,7 @@ import { resealRoute } from "./catalog/reseal.ts";
 import { catalogRoutes } from "./catalog/routes.ts";
 import { secretRoutes } from "./catalog/secrets.ts";
 import { dispatchRoutes } from "./dispatch/routes.ts";
+import { allowBrowsers } from "./http/cors.ts";
 import { answerError } from "./http/errors.ts";
 import { type Api, mount } from "./http/route.ts";
 import { serviceRoutes } from "./http/service-routes.ts";
@@ -19,6 +20,7 @@ import { usageRoutes } from "./usage/routes.ts";
 
 export const app: Api = new OpenAPIHono();
 
+app.use(allowBrowsers);
 mount(app, serviceRoutes(app));
 mount(app, [...catalogRoutes, ...secretRoutes, ...keyRoutes, ...tokenRoutes]);
 mount(app, [explainRoute, resealRoute, ...actorRoutes, ...auditRoutes]);

@@ -15,6 +15,8 @@ export interface Env {
   PUBLIC_URL?: string;
   /** Unset, threads are kept until they are deleted. */
   THREAD_RETENTION_DAYS?: string | number;
+  /** The origins whose pages may call the API, as a list or with commas. Unset, there are none. */
+  CORS_ORIGINS?: string | string[];
   /** "true" in local development only. */
   ALLOW_LOOPBACK?: string;
 }
@@ -23,6 +25,6 @@ export function limitsOf(env: Env): Limits {
   return Limits.parse(env.LIMITS ?? {});
 }
 
-export function allowsLoopback(env: Env): boolean {
+export function allowsLoopback(env: Pick<Env, "ALLOW_LOOPBACK">): boolean {
   return env.ALLOW_LOOPBACK === "true";
 }

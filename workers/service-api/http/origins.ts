@@ -1,0 +1,23 @@
+import { isLoopback } from "../../../src/shared/outbound.ts";
+import { allowsLoopback, type Env } from "../env.ts";
+
+/** Whether pages on `origin` may call the API. An entry is an origin, `https://*.host` or `*`. */
+export function allowsOrigin(
+  env: Pick<Env, "CORS_ORIGINS" | "ALLOW_LOOPBACK">,
+  origin: string,
+): boolean {
+  const page = URL.parse(origin);
+  if (!page?.host) return false;
+  if (allowsLoopback(env) && isLoopback(page.hostname)) return true;
+  const entries = String(env.CORS_ORIGINS ?? "").split(/[\s,]+/);
+  return entries.some((entry) => entry === "*" || covers(entry, page));
+}
+
+/** The URL parser evens out case, a default port and a trailing slash. */
+function covers(entry: string, page: URL): boolean {
+  const named = entry.includes("://") ? entry : `https://${entry}`;
+  const allowed = URL.parse(named.replace("://*.", "://"));
+  if (allowed?.protocol !== page.protocol) return false;
+  if (named.includes("://*.")) return page.host.endsWith(`.${allowed.host}`);
+  return page.host === allowed.host;
+}
