@@ -33,9 +33,16 @@ export const PLACEHOLDER = /\[Artifact id="([^"]+)".*?\]/g;
 /** Slow enough that a reader sees the text stream. */
 const WORD_MS = 5;
 
+const NO_LLM = "(I am a set of offline rules, not an LLM. Set OPENAI_API_KEY for a real model.)";
+
+/** What a user reads says who wrote it. */
+export function disclosed(reply: Reply): Reply {
+  return typeof reply === "string" ? `${reply}\n\n${NO_LLM}` : reply;
+}
+
 /** An OpenAI-compatible server that is no LLM: `rules` decides every reply. */
 export function offlineModel(rules: (turn: Turn) => Reply): Hono {
-  return new Hono().post("/chat/completions", async (c) => {
+  return new Hono().post("/v1/chat/completions", async (c) => {
     const reply = rules(turnOf(await c.req.json()));
     return streamSSE(c, async (stream) => {
       const send = (delta: object, finish_reason: string | null = null): Promise<void> =>

@@ -4,9 +4,11 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { ordersOf } from "../examples/helpdesk/orders.ts";
 import { type Dev, npmStart, runCommand, startDev } from "./support/dev.ts";
 import { type Caller, callerOf } from "./support/mandate.ts";
 import { startProvider } from "./support/provider.ts";
+import { openThread } from "./support/runs.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "mandate dev "));
 const state = join(folder, "state");
@@ -59,12 +61,38 @@ test("each new customer gets a report on their own orders, from a model that say
     member(subject).then(reportFor),
     member("bob").then(reportFor),
   ]);
-  const { port } = JSON.parse(readFileSync(join(state, "helpdesk.json"), "utf8"));
-  const query = new URLSearchParams({ tenant: "acme", customer: subject });
-  const { orders } = await (await fetch(`http://127.0.0.1:${port}/orders?${query}`)).json();
+  const orders = ordersOf(JSON.stringify(["local", "acme", subject]));
   expect(first.body.match(/(?<=^\| )A-\d+/gm)).toEqual(orders.map((order) => order.id));
-  expect(second.body).not.toContain(orders[0].id);
+  expect(second.body).not.toContain(orders[0]!.id);
   expect(first.answer).toContain("not an LLM");
+});
+
+test("the shop serves nobody without an actor token, not even with a user's own token", async () => {
+  const { port } = JSON.parse(readFileSync(join(state, "helpdesk.json"), "utf8"));
+  for (const token of ["", (await member("bob")).token]) {
+    const shop = callerOf(`http://127.0.0.1:${port}`, token);
+    expect((await shop.call("GET", "/orders?customer=bob")).status).toBe(401);
+  }
+});
+
+test("a refund waits for approval inside a subagent, and only the customer's own goes through, once", async () => {
+  const lastOrderOf = (name: string) => ordersOf(JSON.stringify(["local", "acme", name]))[0]!;
+  const { id, total_usd } = lastOrderOf("erin");
+  const thread = await openThread(await member("erin"), "helpdesk");
+  async function refund(decision: object) {
+    expect((await thread.send("Refund my last order")).status).toBe("interrupted");
+    expect(await thread.interrupts()).toMatchObject([
+      {
+        value: { agent: "billing", action_requests: [{ name: "refund", args: { order_id: id } }] },
+      },
+    ]);
+    await thread.resume({ decisions: [decision] });
+    return thread.answer();
+  }
+  const args = { order_id: lastOrderOf("bob").id };
+  expect(await refund({ type: "edit", edited_action: { args } })).toContain("no such order");
+  expect(await refund({ type: "approve" })).toContain(`I refunded $${total_usd} for order ${id}.`);
+  expect(await refund({ type: "approve" })).toContain("already refunded");
 });
 
 test("only the owner can read the keys, and none is printed", () => {
@@ -103,6 +131,27 @@ test("a SIGTERM to npm alone stops every process, and withdraws dev.json", async
   await dev.status;
   await expect(fetch(`${dev.url}/ok`)).rejects.toThrow();
   expect(existsSync(join(state, "dev.json"))).toBe(false);
+});
+
+test("--example research writes a report in the background, and revises it by id", async () => {
+  dev = await startDev(state, { args: ["--example", "research"] });
+  expect(dev.output).toContain('"assistant_id":"research"');
+  const thread = await openThread(await member("gus"), "research");
+  await thread.send("Write a report on pricing.");
+  await expect.poll(thread.jobs).toMatchObject([{ agent: "writer", status: "completed" }]);
+  const { trace } = await thread.send("Have the reviewer revise it.");
+  const [draft, revised] = await thread.artifacts();
+  const review = (await trace()).calls.find(({ name }) => name === "task");
+  expect(review.args.artifact_ids).toEqual([draft.id]);
+  expect(revised.title).toBe("Report on pricing, revised");
+  expect(await thread.user.ok("GET", `/v1/threads/${thread.id}/artifacts/${revised.id}`)).toMatch(
+    /^1\. Annual pricing won 18%.*\n2\. Teams/m,
+  );
+
+  const [job] = await thread.jobs();
+  await thread.send(`Check job ${job.id} and summarize the results`);
+  expect(await thread.answer()).toMatch(/^In short: Annual pricing won 18%.*too high\.\n/);
+  await dev.kill();
 });
 
 test("OPENAI_* variables choose the provider, whose key is stored sealed", async ({

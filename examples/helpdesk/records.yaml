@@ -1,4 +1,4 @@
-# A shop's helpdesk. helpdesk.ts adds `model:default`, and points shop.example.com at shop.ts.
+# A shop's helpdesk. example.ts adds `model:default`, and points shop.example.com at shop.ts.
 
 kind: agent
 name: helpdesk
@@ -10,7 +10,7 @@ prompt: |
   For a report on orders, call the analyst and the tracker at the same time.
   The customer already sees each artifact, so point to it and do not repeat it.
   Call get_artifact only to answer a question about what an artifact says.
-subagents: [analyst, tracker]
+subagents: [analyst, tracker, billing]
 ---
 kind: agent
 name: analyst
@@ -29,20 +29,43 @@ prompt: |
   List the customer's parcels, then say in a sentence or two which are still on their way.
 tools: [list_parcels]
 ---
+kind: agent
+name: billing
+description: Refunds an order.
+model: default
+prompt: |
+  List the customer's orders, find the one that is meant and refund it.
+  The customer is asked to approve the call, so do not ask first. Report what happened.
+tools: [list_orders, refund]
+---
 kind: tool
 name: list_orders
 type: http
 description: The customer's recent orders, newest first.
 url: https://shop.example.com/orders
-# Mandate fills these in from the caller's token, so no prompt can ask for someone else's orders.
-bind: { tenant: actor.tenant, customer: actor.id }
+# The shop learns the customer from a token that Mandate signs, so no prompt can name someone else.
+auth: actor
 ---
 kind: tool
 name: list_parcels
 type: http
 description: The parcel of each recent order, with its carrier and arrival date.
 url: https://shop.example.com/parcels
-bind: { tenant: actor.tenant, customer: actor.id }
+auth: actor
+---
+kind: tool
+name: refund
+type: http
+description: Refunds one of the customer's orders in full.
+method: POST
+url: https://shop.example.com/orders/{order_id}/refund
+parameters:
+  type: object
+  properties: { order_id: { type: string } }
+  required: [order_id]
+auth: actor
+# The run pauses here, inside the subagent, until the customer answers.
+approval: true
 ---
 kind: role
 name: member
@@ -53,6 +76,8 @@ grants:
       - agent:helpdesk
       - agent:analyst
       - agent:tracker
+      - agent:billing
       - model:default
       - tool:list_orders
       - tool:list_parcels
+      - tool:refund

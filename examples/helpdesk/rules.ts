@@ -1,25 +1,25 @@
-import { type Call, PLACEHOLDER, type Reply, type Turn } from "../offline-model.ts";
-import type { Order, Parcel } from "./shop.ts";
-
-const NO_LLM = "(I am a set of offline rules, not an LLM. Set OPENAI_API_KEY for a real model.)";
+import { type Call, disclosed, PLACEHOLDER, type Reply, type Turn } from "../offline-model.ts";
+import type { Order, Parcel } from "./orders.ts";
+import type { Refund } from "./shop.ts";
 
 const ANALYSE = task("analyst", "Write a report on the customer's recent orders.");
 const TRACK = task("tracker", "Say which of the customer's parcels are still on their way.");
 
 /** Plays each agent of records.yaml when there is no real model. */
 export function helpdeskRules(turn: Turn): Reply {
+  if (turn.tools.includes("refund")) return refund(turn);
   if (turn.tools.includes("list_orders")) return lookUp(turn, "list_orders", orderReport);
   if (turn.tools.includes("list_parcels")) return lookUp(turn, "list_parcels", parcelNews);
-  const reply = turn.results.length === 0 ? route(turn) : conclude(turn);
-  return typeof reply === "string" ? `${reply}\n\n${NO_LLM}` : reply;
+  return disclosed(turn.results.length === 0 ? route(turn) : conclude(turn));
 }
 
 function route({ request, artifactIds }: Turn): Reply {
   const artifact_id = artifactIds.at(-1);
+  if (/refund|money back/i.test(request)) return [task("billing", request)];
   if (/\b(write|make|create)\b/i.test(request) && /report/i.test(request)) return [ANALYSE, TRACK];
   if (/where|track|parcel|ship|deliver|arriv/i.test(request)) return [TRACK];
   if (!/report|order|spen[dt]|total/i.test(request)) {
-    return "I can write a report on your orders, say what it holds, and find your parcels.";
+    return "I can write a report on your orders, say what it holds, find your parcels and refund an order.";
   }
   return artifact_id ? [["get_artifact", { artifact_id }]] : [ANALYSE, TRACK];
 }
@@ -43,10 +43,26 @@ function closestLine(text: string, question: string): string {
 }
 
 /** A specialist calls its one tool, then writes up the JSON that came back or passes on the error. */
-function lookUp<T>({ results: [result] }: Turn, tool: string, writeUp: (data: T) => string): Reply {
+function lookUp<T>({ results: [result] }: Turn, tool: string, writeUp: (data: T) => Reply): Reply {
   if (!result) return [[tool, {}]];
   if (!result.text.startsWith("{")) return `The shop could not answer: ${result.text}`;
   return writeUp(JSON.parse(result.text));
+}
+
+/** Refunds the order that the request names, or else the newest. */
+function refund(turn: Turn): Reply {
+  const [, outcome] = turn.results;
+  if (!outcome) {
+    const named = /\bA-\d+/i.exec(turn.request)?.[0].toUpperCase();
+    return lookUp(turn, "list_orders", ({ orders }: { orders: Order[] }) => [
+      ["refund", { order_id: named ?? orders[0]?.id }],
+    ]);
+  }
+  // After an edit, a note on it comes before the shop's answer.
+  const answer = outcome.text.split("\n").at(-1) ?? "";
+  if (!answer.startsWith("{")) return `No refund was confirmed. ${outcome.text}`;
+  const { order_id, refunded_usd }: Refund = JSON.parse(answer);
+  return `I refunded $${refunded_usd} for order ${order_id}.`;
 }
 
 function orderReport({ orders }: { orders: Order[] }): string {

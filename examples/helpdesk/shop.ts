@@ -1,73 +1,48 @@
-import { createHash } from "node:crypto";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
+import { createRemoteJWKSet, jwtVerify } from "jose";
+import type { Addresses } from "../example.ts";
+import { ordersOf, parcelOf } from "./orders.ts";
 
-export interface Order {
-  id: string;
-  placed_on: string;
-  item: string;
-  quantity: number;
-  total_usd: number;
-}
-
-export interface Parcel {
+export interface Refund {
   order_id: string;
-  carrier: string;
-  status: "in_transit" | "delivered";
-  arrival: string;
+  refunded_usd: number;
 }
 
-const PRICES = Object.entries({
-  "Ceramic mug": 14,
-  "Coffee grinder": 89,
-  "Desk lamp": 52,
-  "Fountain pen": 36,
-  "Linen notebook": 18,
-  "Travel kettle": 44,
-  "Wool blanket": 120,
-});
-const DAY_MS = 24 * 60 * 60 * 1000;
-const DAYS_IN_TRANSIT = 5;
+/** The product's own API, which the helpdesk's tools call. Only the token says who the customer is. */
+export function shop(addresses: Promise<Addresses>): Hono {
+  const keys = addresses.then(({ mandate }) =>
+    createRemoteJWKSet(new URL("/.well-known/jwks.json", mandate)),
+  );
+  /** The idempotency key of each refund, by customer and order. A real shop would store these. */
+  const refunds = new Map<string, string | undefined>();
 
-/** The product's own API, which the helpdesk's tools call. */
-export const shop = new Hono()
-  .get("/orders", (c) => c.json({ orders: ordersOf(c.req.query()) }))
-  .get("/parcels", (c) => c.json({ parcels: ordersOf(c.req.query()).map(parcelOf) }));
-
-/** Three to five orders, made up from the customer's name and so the same on every call. */
-function ordersOf({ tenant, customer }: Record<string, string | undefined>): Order[] {
-  if (!tenant || !customer) {
-    throw new HTTPException(400, { message: "Name the tenant and the customer." });
+  async function callerOf(c: Context): Promise<{ customer: string; approved: boolean }> {
+    const token = c.req.header("authorization")?.replace(/^Bearer /, "") ?? "";
+    const expected = { typ: "mandate-actor+jwt", audience: (await addresses).origin };
+    const { payload } = await jwtVerify(token, await keys, expected).catch(() => {
+      throw new HTTPException(401, { message: "Send an actor token that Mandate signed." });
+    });
+    const { issuer, tenant, sub, approver } = payload;
+    return { customer: JSON.stringify([issuer, tenant, sub]), approved: approver !== undefined };
   }
-  const dice = createHash("sha256")
-    .update(JSON.stringify([tenant, customer]))
-    .digest();
-  const roll = (die: number, sides: number): number => dice.readUInt32BE(die) % sides;
-  const first = roll(0, PRICES.length);
-  const basket = [...PRICES, ...PRICES].slice(first, first + 3 + roll(1, 3));
-  return basket.map(([item, price], age) => {
-    const quantity = 1 + roll(2 + age, 3);
-    const daysAgo = 1 + 9 * age + roll(8 + age, 3);
-    return {
-      id: `A-${10_000 + roll(16, 80_000) - 137 * age}`,
-      placed_on: dayOf(Date.now() - daysAgo * DAY_MS),
-      item,
-      quantity,
-      total_usd: quantity * price,
-    };
-  });
-}
 
-function parcelOf({ id, placed_on, quantity }: Order): Parcel {
-  const arrival = Date.parse(placed_on) + DAYS_IN_TRANSIT * DAY_MS;
-  return {
-    order_id: id,
-    carrier: quantity > 1 ? "Acme Freight" : "Acme Post",
-    status: arrival > Date.now() ? "in_transit" : "delivered",
-    arrival: dayOf(arrival),
-  };
-}
-
-function dayOf(time: number): string {
-  return new Date(time).toISOString().slice(0, 10);
+  return new Hono()
+    .get("/orders", async (c) => c.json({ orders: ordersOf((await callerOf(c)).customer) }))
+    .get("/parcels", async (c) => {
+      const { customer } = await callerOf(c);
+      return c.json({ parcels: ordersOf(customer).map(parcelOf) });
+    })
+    .post("/orders/:id/refund", async (c) => {
+      const { customer, approved } = await callerOf(c);
+      const order = ordersOf(customer).find(({ id }) => id === c.req.param("id"));
+      if (!order) return c.text("You have no such order.", 404);
+      if (!approved) return c.text("A refund needs an approval.", 403);
+      const [refund, key] = [customer + order.id, c.req.header("idempotency-key")];
+      if (refunds.has(refund) && refunds.get(refund) !== key) {
+        return c.text("This order was already refunded.", 409);
+      }
+      refunds.set(refund, key);
+      return c.json({ order_id: order.id, refunded_usd: order.total_usd } satisfies Refund);
+    });
 }

@@ -1,10 +1,15 @@
 import { styleText } from "node:util";
-import { REPORT_REQUEST, startHelpdesk } from "../../examples/helpdesk/helpdesk.ts";
+import { type Example, startExample } from "../../examples/example.ts";
+import { helpdesk } from "../../examples/helpdesk/helpdesk.ts";
+import { research } from "../../examples/research/research.ts";
 import { type Api, connect } from "./api.ts";
 import { type StackOptions, startStack } from "./local/stack.ts";
 import { StateFile } from "./local/state.ts";
 
+const EXAMPLES = { helpdesk, research };
+
 export interface DevOptions extends StackOptions {
+  example: keyof typeof EXAMPLES;
   empty?: boolean;
 }
 
@@ -26,10 +31,13 @@ export async function dev(options: DevOptions): Promise<void> {
 
   console.error("Starting the workers");
   // First, since a run that a crash cut short goes on as soon as the workers start.
-  const helpdesk = options.empty ? undefined : await startHelpdesk(options.state);
+  const example = options.empty
+    ? undefined
+    : await startExample(EXAMPLES[options.example], options.state);
   const { url, adminKey } = await startStack(options);
   const admin = connect(url, adminKey);
-  await helpdesk?.install(admin);
+  // Even an empty save tells Mandate its address, which callback URLs are made from.
+  await (example?.install(admin, url) ?? admin("POST", "/v1/apply", { records: [] }));
 
   const lines = [
     `${styleText("bold", "Mandate is running at")} ${styleText("cyan", url)}`,
@@ -37,7 +45,8 @@ export async function dev(options: DevOptions): Promise<void> {
     `  Admin key  in ${announcement.path}`,
     `  API        ${url}/openapi.json`,
   ];
-  if (helpdesk) lines.push(`  Model      ${helpdesk.model}`, "", await sampleRequest(url, admin));
+  if (example)
+    lines.push(`  Model      ${example.model}`, "", await sampleRequest(url, admin, example));
   console.log(`\n${lines.join("\n")}\n`);
 
   process.on("exit", () => announcement.remove());
@@ -53,16 +62,16 @@ async function isRunning({ url, admin_key }: Announcement): Promise<boolean> {
   );
 }
 
-async function sampleRequest(url: string, admin: Api): Promise<string> {
+async function sampleRequest(url: string, admin: Api, { name, request }: Example): Promise<string> {
   const alice = { subject: "alice", tenant: "acme", roles: ["member"], ttl_seconds: 3600 };
   const { token } = await admin<{ token: string }>("POST", "/v1/tokens", alice);
   const body = {
-    assistant_id: "helpdesk",
-    input: { messages: [{ role: "user", content: REPORT_REQUEST }] },
+    assistant_id: name,
+    input: { messages: [{ role: "user", content: request }] },
     stream_mode: ["updates"],
   };
   return [
-    "Ask the helpdesk as alice, a member of tenant acme. Her token lasts an hour.",
+    `Ask the ${name} agent as alice, a member of tenant acme. Her token lasts an hour.`,
     "",
     `curl -N ${url}/runs/stream \\`,
     `  -H 'Authorization: Bearer ${token}' \\`,

@@ -1,7 +1,7 @@
 import type { Message } from "@langchain/langgraph-sdk";
 import type { Api } from "../../../src/cli/api.ts";
 import type { TraceSpan } from "../../../src/shared/runs.ts";
-import { REPORT_REQUEST } from "../helpdesk.ts";
+import { helpdesk } from "../helpdesk.ts";
 import type { Customer } from "./customer.ts";
 import { confirm, heading, print, say, sideBySide } from "./terminal.ts";
 import { endOf, gateLine, printDecision, printTimeline, readTrace, type Trace } from "./trace.ts";
@@ -15,7 +15,7 @@ interface Exchange {
 /** Two turns on one thread: the customer asks for a report, then about what it says. */
 export async function showConversation(admin: Api, customer: Customer): Promise<void> {
   heading("A member of tenant acme asks for a report");
-  const report = await ask(admin, customer, REPORT_REQUEST);
+  const report = await ask(admin, customer, helpdesk.request);
   showDecision(report.trace);
   showDelegation(report.trace);
   showArtifact(report);

@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect } from "../../../src/cli/api.ts";
 import { startStack } from "../../../src/cli/local/stack.ts";
-import { startHelpdesk } from "../helpdesk.ts";
+import { startExample } from "../../example.ts";
+import { helpdesk } from "../helpdesk.ts";
 import { showConversation } from "./conversation.ts";
 import { signIn } from "./customer.ts";
 import { showRefusals } from "./refusals.ts";
@@ -11,12 +12,12 @@ import { bold, dim, print } from "./terminal.ts";
 
 async function demo(state: string): Promise<void> {
   print("", bold("Mandate's helpdesk example"), dim("Starting both workers"));
-  const helpdesk = await startHelpdesk(state);
+  const example = await startExample(helpdesk, state);
   const { url, adminKey, close } = await startStack({ state, port: 0, quiet: true });
   try {
     const admin = connect(url, adminKey);
-    await helpdesk.install(admin);
-    print(dim(`Model: ${helpdesk.model}`));
+    await example.install(admin, url);
+    print(dim(`Model: ${example.model}`));
     const alice = await signIn(url, admin, "alice", ["member"]);
     await showConversation(admin, alice);
     await showRefusals(admin, alice, await signIn(url, admin, "bob", []));

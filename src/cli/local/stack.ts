@@ -5,6 +5,8 @@ import { printLog } from "./logs.ts";
 import { StateFile } from "./state.ts";
 import { localWorker, startWorkerd } from "./workerd.ts";
 
+const CRON_MS = 60_000;
+
 export interface StackOptions {
   /** The folder for keys and stored data. A stack started on it again continues where this ends. */
   state: string;
@@ -38,7 +40,17 @@ export async function startStack({ state, port, quiet = false }: StackOptions): 
     throw isTaken ? new Error(`Port ${port} is taken. Choose another with --port.`) : error;
   });
   const { origin } = await miniflare.ready;
-  return { url: origin, adminKey: secrets.serviceApi.ADMIN_KEY, close: () => miniflare.dispose() };
+  // workerd fires no cron trigger by itself, and a webhook that failed waits for one.
+  const fire = async (): Promise<unknown> => (await miniflare.getWorker()).scheduled();
+  const cron = setInterval(() => fire().catch(console.error), CRON_MS).unref();
+  return {
+    url: origin,
+    adminKey: secrets.serviceApi.ADMIN_KEY,
+    close() {
+      clearInterval(cron);
+      return miniflare.dispose();
+    },
+  };
 }
 
 async function secretsIn(state: string): Promise<WorkerSecrets> {

@@ -37,7 +37,7 @@ export async function sweep(env: Env, now: number): Promise<void> {
   for (const thread of due) {
     await deleteThread(env, thread).catch((error) => logFault("sweep.failed", error));
   }
-  log("sweep.finished", { threads: due.length });
+  if (due.length > 0) log("sweep.finished", { threads: due.length });
 }
 
 /** A run id that is still only claimed was left by a dispatch that never reached the Runtime. */

@@ -1,0 +1,58 @@
+import { readFile } from "node:fs/promises";
+import type { Hono } from "hono";
+import { parseAllDocuments } from "yaml";
+import type { Api } from "../src/cli/api.ts";
+import { StateFile } from "../src/cli/local/state.ts";
+import { offlineModel, type Reply, type Turn } from "./offline-model.ts";
+import { chooseProvider, modelRecord } from "./provider.ts";
+import { serve } from "./serve.ts";
+
+export interface Addresses {
+  /** Where the example's own API is served. */
+  origin: string;
+  mandate: string;
+}
+
+export interface Example {
+  /** Of its folder, and of the agent that users talk to. */
+  name: string;
+  /** A first thing to ask. */
+  request: string;
+  /** The origin in records.yaml that stands for `api`. */
+  placeholder: string;
+  /** The product's own API. It starts before Mandate does, so it gets the addresses later. */
+  api(addresses: Promise<Addresses>): Hono;
+  /** Plays each agent when there is no real model. */
+  rules(turn: Turn): Reply;
+}
+
+export interface StartedExample extends Example {
+  /** Which model answers, in words. */
+  model: string;
+  /** Saves the example's records. Those that are unchanged keep their version. */
+  install(admin: Api, mandate: string): Promise<void>;
+}
+
+/** Starts an example's API and its offline model. */
+export async function startExample(example: Example, state: string): Promise<StartedExample> {
+  const { name, placeholder, api, rules } = example;
+  const addresses = Promise.withResolvers<Addresses>();
+  const app = offlineModel(rules).route("/", api(addresses.promise));
+  const origin = await serve(app, new StateFile(state, `${name}.json`));
+  const provider = chooseProvider(process.env, `${origin}/v1`);
+  return {
+    ...example,
+    model: provider.label,
+    async install(admin, mandate): Promise<void> {
+      addresses.resolve({ origin, mandate });
+      const yaml = await readFile(new URL(`${name}/records.yaml`, import.meta.url), "utf8");
+      const documents = parseAllDocuments(yaml.replaceAll(placeholder, origin));
+      const [mistake] = documents.flatMap(({ errors }) => errors);
+      if (mistake) throw new Error(`records.yaml: ${mistake.message}`);
+      const records = documents.map((document) => document.toJS());
+      await admin("POST", "/v1/apply", {
+        records: [await modelRecord(admin, provider), ...records],
+      });
+    },
+  };
+}
