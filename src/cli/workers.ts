@@ -1,9 +1,10 @@
 import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, globSync, readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
+import { existsSync, globSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
+import { buildWeb } from "../web/build.ts";
 import type { WorkerSecrets } from "./keys.ts";
 
 export type WorkerName = keyof WorkerSecrets;
@@ -29,37 +30,47 @@ const OFFLINE = {
 };
 
 const BUILDS = join(PACKAGE, ".wrangler/builds");
-const SOURCES = [
-  "{workers,src/shared}/**/*.{ts,json,toml,sql}",
-  "wrangler.toml",
-  "tsconfig.json",
-  "package-lock.json",
-];
+const SHARED_SOURCES = ["src/shared/**/*.ts", "tsconfig.json", "package-lock.json"];
+/** A running server reads its static assets from their build, so an old one is not removed at once. */
+const KEEP_MS = 24 * 60 * 60 * 1000;
 
-/**
- * The folder with `<worker name>/index.js` for each worker, bundled exactly as a deploy does.
- * That takes seconds, so a build is kept until its sources change.
- */
-export async function builtWorkers(): Promise<string> {
-  const version = sourceDigest();
-  const folder = join(BUILDS, version);
+/** The folder with `<worker name>/index.js` for each worker, bundled exactly as a deploy does. */
+export function builtWorkers(): Promise<string> {
+  return built("workers", ["workers/**/*.{ts,json,toml,sql}", "wrangler.toml"], (folder) =>
+    Promise.all(
+      Object.entries(CONFIGS).map(([worker, config]) => bundle(config, join(folder, worker))),
+    ),
+  );
+}
+
+/** The folder of the Service API's static assets. */
+export function builtWeb(): Promise<string> {
+  return built("web", ["src/web/**/*.*", "src/web/_headers"], buildWeb);
+}
+
+/** A build takes seconds, so it is kept until its sources change. */
+async function built(
+  name: string,
+  sources: string[],
+  build: (folder: string) => Promise<unknown>,
+): Promise<string> {
+  const folder = join(BUILDS, `${name}-${digestOf([...sources, ...SHARED_SOURCES])}`);
   if (existsSync(folder)) return folder;
   const draft = `${folder}.${process.pid}`;
-  await Promise.all(
-    Object.entries(CONFIGS).map(([worker, config]) => bundle(config, join(draft, worker))),
-  );
+  await build(draft);
   // Another process may have built the same sources meanwhile.
   if (existsSync(folder)) remove(draft);
   else renameSync(draft, folder);
-  for (const name of readdirSync(BUILDS)) {
-    if (!name.startsWith(version)) remove(join(BUILDS, name));
+  for (const other of globSync(`${name}-*`, { cwd: BUILDS })) {
+    const made = statSync(join(BUILDS, other), { throwIfNoEntry: false })?.mtimeMs;
+    if (made && Date.now() - made > KEEP_MS) remove(join(BUILDS, other));
   }
   return folder;
 }
 
-function sourceDigest(): string {
+function digestOf(sources: string[]): string {
   const hash = createHash("sha256");
-  const files = globSync(SOURCES, { cwd: PACKAGE, exclude: ["**/*.test.ts"] });
+  const files = globSync(sources, { cwd: PACKAGE, exclude: ["**/*.test.ts"] });
   for (const file of files.sort())
     hash.update(`${file}\0`).update(readFileSync(join(PACKAGE, file)));
   return hash.digest("hex").slice(0, 16);

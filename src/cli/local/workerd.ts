@@ -7,12 +7,13 @@ import {
   type V4WorkerOptions,
 } from "miniflare";
 import { unstable_getMiniflareWorkerOptions, unstable_readConfig } from "wrangler";
-import { builtWorkers, CONFIGS, type WorkerName } from "../workers.ts";
+import { builtWeb, builtWorkers, CONFIGS, type WorkerName } from "../workers.ts";
 import { migrate } from "./migrate.ts";
 
 /** One worker's build, with the bindings of its wrangler config and these variables. */
 export async function localWorker(worker: WorkerName, vars: object): Promise<V4WorkerOptions> {
   const config = unstable_readConfig({ config: CONFIGS[worker] });
+  if (config.assets) config.assets.directory = await builtWeb();
   const { modulesRules: _, ...options } = unstable_getMiniflareWorkerOptions(config).workerOptions;
   return {
     ...options,
