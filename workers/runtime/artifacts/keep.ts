@@ -1,5 +1,6 @@
 import { logFault } from "../../../src/shared/log.ts";
 import type { ToolMessage } from "../../../src/shared/messages.ts";
+import { withRetries } from "../../../src/shared/retry.ts";
 import { bucketPrefix } from "../ids.ts";
 import type { Attempt } from "../run/attempt.ts";
 import { move } from "./moving.ts";
@@ -11,11 +12,13 @@ export async function keep(attempt: Attempt, result: ToolMessage): Promise<ToolM
   attempt.signal.throwIfAborted();
   // A new key each time, since a write whose reply was lost may land after a later one.
   const key = bucketPrefix(attempt.thread) + crypto.randomUUID();
-  const done = move(attempt.env.ARTIFACTS, key, result);
-  attempt.uploads.push({ key, done });
-  return done.catch((error) => {
+  const kept = await move(attempt.env.ARTIFACTS, key, result).catch((error) => {
     // The thread can hold a result of any size, so an outage of R2 need not cost the work.
     logFault("artifact.not_moved", error, { ...attempt.fence });
     return result;
   });
+  if (!attempt.signal.aborted) return kept;
+  // Nothing will point to the object, and its thread may have been deleted meanwhile.
+  await withRetries("The artifact store", () => attempt.env.ARTIFACTS.delete(key));
+  throw attempt.signal.reason;
 }

@@ -39,7 +39,12 @@ export function elide(message: Message): Message {
   const start = message.content.slice(0, KEPT_CHARS).toWellFormed();
   const content = message.content.length > KEPT_CHARS ? `${start}… ${LEFT_OUT}` : message.content;
   if (message.role === "human") return { ...message, content, images: undefined };
-  if (message.role === "ai") return { ...message, content, reasoning: undefined };
+  if (message.role === "ai") {
+    const calls = message.calls.map((call) =>
+      JSON.stringify(call.args).length > KEPT_CHARS ? { ...call, args: {} } : call,
+    );
+    return { ...message, content, calls, reasoning: undefined, echo: undefined };
+  }
   if (!message.artifacts) return { ...message, content };
   const artifacts = message.artifacts.map((each) => ({ ...each, block: NOWHERE, body: NOWHERE }));
   return { ...message, content: LEFT_OUT, artifacts, moved: undefined };

@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import { ownerOf } from "../../../src/shared/actor.ts";
+import { logFault } from "../../../src/shared/log.ts";
 import { withRetries } from "../../../src/shared/retry.ts";
 import type { ThreadRef } from "../../../src/shared/rpc.ts";
 import { type Env, threadObject } from "../env.ts";
@@ -21,8 +22,6 @@ export class Attempt {
   readonly thread: ThreadRef;
   readonly meter: Meter;
   readonly journal = new Journal((batch, writes) => this.#commit(batch, writes));
-  /** What this attempt has sent to R2. */
-  readonly uploads: { key: string; done: Promise<unknown> }[] = [];
   loss: Loss | undefined;
   readonly #controller = new AbortController();
   readonly #lease: Lease;
@@ -77,7 +76,10 @@ export class Attempt {
 
   async #commit(batch: number, writes: Write[]): Promise<void> {
     const result = await this.ask((thread) => thread.commit(this.fence, batch, writes)).catch(
-      () => "unreachable" as const,
+      (error) => {
+        logFault("thread.unreachable", error, { ...this.fence });
+        return "unreachable" as const;
+      },
     );
     if (result === "stored") return;
     this.giveUp(result);

@@ -15,7 +15,6 @@ export async function execute(attempt: Attempt): Promise<"over" | "again"> {
     attempt.journal.record({ type: "end", ...ending });
     await attempt.journal.stored().catch(() => {});
   }
-  if (attempt.loss && attempt.uploads.length > 0) await dropOrphans(attempt);
   return attempt.loss === "unreachable" ? "again" : "over";
 }
 
@@ -36,11 +35,4 @@ function endingFor(attempt: Attempt, thrown: unknown): Ending | undefined {
   logFault("run.fault", error, { ...attempt.fence });
   const message = `The run failed inside Mandate. Its log lines carry the id ${attempt.fence.run_id}.`;
   return { status: "error", error: { code: "internal", message } };
-}
-
-/** An upload that was under way may land after its thread was deleted. */
-async function dropOrphans(attempt: Attempt): Promise<void> {
-  await Promise.allSettled(attempt.uploads.map(({ done }) => done));
-  if (await attempt.ask((thread) => thread.run(attempt.fence.run_id))) return;
-  await attempt.env.ARTIFACTS.delete(attempt.uploads.map(({ key }) => key));
 }

@@ -97,5 +97,5 @@ export class Journal {
 
 function charsOf(write: Write): number {
   if (write.type === "delta") return write.text.length + write.reasoning.length;
-  return write.type === "message" ? write.message.content.length : 0;
+  return JSON.stringify(write).length;
 }

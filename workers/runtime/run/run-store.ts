@@ -46,6 +46,11 @@ export class RunStore {
     return packed ? this.#values.unpack(packed) : undefined;
   }
 
+  /** Until then a spent bundle could still pass the gate, so it must be remembered. */
+  get secondsToExpiry(): number {
+    return Math.max(0, ...this.state.spent.map(({ exp }) => exp - Date.now() / 1000));
+  }
+
   spend({ jti, exp }: Bundle, order: Order, thread: ThreadRef): void {
     const { nonce } = order;
     const run = { nonce, thread, entered: false, attempts: 0, order: this.#values.pack(order) };
@@ -55,6 +60,13 @@ export class RunStore {
   update(fields: { entered?: true; attempts?: number }): void {
     const { run, ...state } = this.state;
     this.#put({ ...state, run: run && { ...run, ...fields } });
+  }
+
+  /** Counted before any state is loaded, in case loading it is what kills the run. */
+  countAttempt(): number {
+    const attempts = (this.state.run?.attempts ?? 0) + 1;
+    this.update({ attempts });
+    return attempts;
   }
 
   /** Drops the order, which holds the user's message. A run that never entered leaves its id free. */

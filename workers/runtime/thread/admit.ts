@@ -2,18 +2,32 @@ import { MandateError } from "../../../src/shared/errors.ts";
 import { pastLimit } from "../../../src/shared/limits.ts";
 import type { Message } from "../../../src/shared/messages.ts";
 import type { RunInput } from "../../../src/shared/rpc.ts";
+import type { Run } from "../../../src/shared/runs.ts";
 import { REUSED } from "../gate/inspect.ts";
-import type { Admission } from "../protocol.ts";
+import type { Admission, Claim } from "../protocol.ts";
+import { claim } from "./claim.ts";
 import type { Database, ThreadFacts } from "./database.ts";
 import { endFromOutside } from "./ending.ts";
 import { lastSeq, ROOT } from "./event-log.ts";
 import { answerAll } from "./questions.ts";
-import { findRun, queue, type RunRow } from "./run-table.ts";
+import { findRun, queue, type RunRow, runOf } from "./run-table.ts";
 import { head } from "./segments.ts";
 import { parentOf } from "./turns.ts";
 
+/** Queues a run and, given an `attempt`, claims the thread for it. */
+export function enter(
+  db: Database,
+  admission: Admission,
+  attempt?: number,
+): { run: Run; claim: Claim } {
+  const { run_id } = admission;
+  const queued = admit(db, admission);
+  const claimed = attempt ? claim(db, { run_id, attempt }) : "waiting";
+  return { run: runOf(db, findRun(db, run_id) ?? queued), claim: claimed };
+}
+
 /** Puts a run in the queue, or throws the reason why not. The caller's transaction undoes the rest. */
-export function admit(db: Database, admission: Admission): RunRow {
+function admit(db: Database, admission: Admission): RunRow {
   const { run_id, nonce, agent, strategy } = admission;
   const known = findRun(db, run_id);
   if (known?.nonce === nonce) return known;

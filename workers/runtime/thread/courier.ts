@@ -18,7 +18,7 @@ export class Courier {
   readonly #env: Env;
   readonly #thread: () => Database | undefined;
   readonly #onJobRefused: (news: JobNews) => void;
-  readonly #rounds = new Map<Lane, Promise<void>>();
+  readonly #rounds = new Map<Lane, Promise<boolean>>();
 
   constructor(env: Env, thread: () => Database | undefined, onJobRefused: (news: JobNews) => void) {
     this.#env = env;
@@ -26,16 +26,16 @@ export class Courier {
     this.#onJobRefused = onJobRefused;
   }
 
-  /** Settles when every lane is empty or stuck. Never rejects. */
-  async deliver(): Promise<void> {
+  /** Settles when every lane is empty or stuck, and says whether all were emptied. Never rejects. */
+  async deliver(): Promise<boolean> {
     const waiting = this.#thread()?.all<{ lane: Lane }>("SELECT DISTINCT lane FROM outbox") ?? [];
     for (const { lane } of waiting) {
       if (!this.#rounds.has(lane)) this.#rounds.set(lane, this.#empty(lane));
     }
-    await Promise.all(this.#rounds.values());
+    return (await Promise.all(this.#rounds.values())).every(Boolean);
   }
 
-  async #empty(lane: Lane): Promise<void> {
+  async #empty(lane: Lane): Promise<boolean> {
     try {
       for (let db = this.#thread(); db; db = this.#thread()) {
         const rows = db.all<{ n: number; body: Packed<Letter> }>(
@@ -50,8 +50,10 @@ export class Courier {
         await withRetries(lane, () => this.#send(owner, letters));
         this.#thread()?.purge("outbox WHERE lane = ? AND n <= ?", lane, last.n);
       }
+      return true;
     } catch (error) {
       logFault("outbox.stuck", error, { lane });
+      return false;
     } finally {
       this.#rounds.delete(lane);
     }

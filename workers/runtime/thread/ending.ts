@@ -8,7 +8,7 @@ import { failedResult, listJobs, stopJob } from "./jobs.ts";
 import { endOpenModelCalls, modelCalls, usageOf } from "./model-calls.ts";
 import { post, report, tellParent } from "./outbox.ts";
 import { unanswered } from "./questions.ts";
-import { queue, type RunRow } from "./run-table.ts";
+import { findRun, queue, type RunRow } from "./run-table.ts";
 import { head } from "./segments.ts";
 import { closeTurn } from "./turns.ts";
 
@@ -46,6 +46,11 @@ export function endRun(db: Database, run: RunRow, { status, error, result }: End
 export function endFromOutside(db: Database, run: RunRow, error: ErrorBody): void {
   endRun(db, run, { status: error.code === "cancelled" ? "interrupted" : "error", error });
   post(db, { lane: "runs", type: "stop", run_id: run.id });
+}
+
+export function failRun(db: Database, runId: string, error: ErrorBody): void {
+  const run = findRun(db, runId);
+  if (run && !run.ended_at) endFromOutside(db, run, error);
 }
 
 /** Ends a turn that is paused, and that no run is about to take up. */

@@ -21,6 +21,10 @@ export function post(db: Database, letter: Letter): void {
   db.run("INSERT INTO outbox (lane, body) VALUES (?, ?)", letter.lane, db.pack(letter));
 }
 
+export function hasLetters(db: Database): boolean {
+  return db.first("SELECT 1 FROM outbox LIMIT 1") !== undefined;
+}
+
 export function report(db: Database, body: ReportBody): void {
   const { actor, thread_id, job } = db.facts;
   const envelope = { id: crypto.randomUUID(), at: Date.now(), actor, thread_id };

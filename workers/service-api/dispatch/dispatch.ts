@@ -47,7 +47,7 @@ export async function dispatchRun(env: Env, order: Order, preparation: Preparati
   } catch (error) {
     if (!(error instanceof MandateError)) throw error;
     // The Runtime may have the run after all. The id stays claimed, and a repeat finds out.
-    if (error.code === "unavailable" && !attempt.checks) throw refusalIn(order, error);
+    if (error.code === "unavailable") throw refusalIn(order, error);
     const earlier = await earlierRun(env, order);
     if (earlier) return settle(env, order, attempt, "joined", earlier);
     await recordRefusal(env, attempt, error);

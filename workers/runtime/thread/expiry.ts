@@ -1,0 +1,25 @@
+import { ownerOf } from "../../../src/shared/actor.ts";
+import { type ErrorBody, isPassing } from "../../../src/shared/errors.ts";
+import { logFault } from "../../../src/shared/log.ts";
+import type { AuthorityApi } from "../../../src/shared/rpc.ts";
+import type { Database } from "./database.ts";
+import { unanswered } from "./questions.ts";
+
+/**
+ * Continues a turn whose questions nobody answered in time. Returns the refusal if the actor may
+ * not. Anything short of a verdict leaves the questions to the next alarm.
+ */
+export async function expire(
+  authority: AuthorityApi,
+  db: Database,
+): Promise<ErrorBody | undefined> {
+  const due = unanswered(db).filter(({ expires_at = Infinity }) => expires_at <= Date.now());
+  if (due.length === 0) return undefined;
+  const thread = { owner: ownerOf(db.facts.actor), thread_id: db.facts.thread_id };
+  const ids = due.map(({ id }) => id);
+  const resumed = await authority
+    .expire(thread, ids)
+    .catch((error) => logFault("expiry.stuck", error));
+  if (!resumed || resumed.ok) return undefined;
+  return isPassing(resumed.error) || resumed.error.code === "conflict" ? undefined : resumed.error;
+}
