@@ -28,7 +28,11 @@ CREATE TABLE runs (
   temporary INTEGER NOT NULL,
   -- What the protocol that started the run wants back with it.
   client TEXT NOT NULL,
-  created_at INTEGER NOT NULL
+  created_at INTEGER NOT NULL,
+  -- These three are set when the run ends.
+  ended_at INTEGER,
+  tokens INTEGER,
+  error_code TEXT
 ) STRICT;
 CREATE INDEX runs_by_thread ON runs (owner, root_thread_id, status);
 CREATE INDEX runs_by_job_thread ON runs (owner, thread_id) WHERE job_id IS NOT NULL;
@@ -52,3 +56,4 @@ CREATE TABLE decisions (
 ) STRICT;
 CREATE INDEX decisions_by_run ON decisions (run_id);
 CREATE INDEX decisions_by_age ON decisions (created_at);
+CREATE INDEX decisions_by_tenant ON decisions (owner ->> 1, created_at, agent);

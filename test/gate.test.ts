@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { decodeJwt, decodeProtectedHeader, SignJWT } from "jose";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import { createSecrets } from "../src/cli/keys.ts";
-import { type Caller, EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
+import { type Caller, callerOf, EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
 import { task } from "./support/provider.ts";
 
 let mandate: Mandate;
@@ -323,6 +323,74 @@ describe("run ids", () => {
       other_requests: [],
     });
     expect((await bob.call("GET", `/runs/${run_uid}`)).status).toBe(404);
+  });
+});
+
+describe("a token for drafts", () => {
+  test("runs a draft with the user's own `use`, edits nothing, and comes from an admin only", async () => {
+    const drafts = [
+      { kind: "agent", name: "sketch", model: "worker" },
+      { kind: "agent", name: "greedy", model: "worker", tools: ["vault"] },
+    ];
+    await mandate.admin.ok("POST", "/v1/apply", { records: drafts, draft: true });
+    const tester = await mandate.user({ drafts: true });
+    const tryOut = (assistant_id: string, caller: Caller) =>
+      run({ assistant_id, mode: "draft", if_not_exists: "create" }, caller);
+    expect((await tryOut("sketch", tester)).status).toBe(200);
+    expect((await tryOut("sketch", alice)).body.error.details.denied).toEqual(["agent:sketch"]);
+    expect((await tryOut("greedy", tester)).body.error.details.denied).toEqual(["tool:vault"]);
+    expect((await tester.call("POST", "/v1/records/agent/sketch/publish", {})).status).toBe(403);
+
+    const { key } = await mandate.admin.ok("POST", "/v1/keys", { actions: ["mint"] });
+    const claims = { subject: "eve", drafts: true };
+    expect((await callerOf(mandate.url, key).call("POST", "/v1/tokens", claims)).status).toBe(403);
+  });
+});
+
+describe("the list of runs", () => {
+  const list = async (caller: Caller, query = "") =>
+    (await caller.ok("GET", `/v1/runs?${query}`)).runs as any[];
+
+  test("has a row for each run, refusal and unsent bundle, and none for a repeat", async () => {
+    const spent = await issue();
+    await run(spent);
+    await run({ run_uid: spent.run_uid });
+    await run(spent);
+    await run({ assistant_id: "chief" });
+    await issue();
+    await expect.poll(() => list(alice, "status=success")).toHaveLength(1);
+    const rows = await list(alice);
+    expect(
+      rows.map(({ agent, status, error_code, tokens }) => [agent, status, error_code, tokens]),
+    ).toEqual([
+      ["boss", "issued", null, null],
+      ["chief", "refused", "permission_denied", null],
+      ["boss", "refused", "bundle_reused", null],
+      ["boss", "success", null, 15],
+    ]);
+    expect(rows[3]).toMatchObject({ run_id: spent.run_uid, thread_id: thread, mode: "live" });
+    expect(await list(alice, "agent=chief")).toEqual([rows[1]]);
+    expect(await list(mandate.admin, `subject=${rows[0].actor.subject}`)).toEqual(rows);
+
+    const first = await alice.ok("GET", "/v1/runs?limit=3");
+    const second = await alice.ok("GET", `/v1/runs?limit=3&after=${first.next}`);
+    expect([...first.runs, ...second.runs]).toEqual(rows);
+    expect(second.next).toBeNull();
+    expect((await alice.call("GET", "/v1/runs?after=x")).status).toBe(400);
+  });
+
+  test("shows others' runs to `inspect` on their agent inside the tenant, and to no one else", async () => {
+    await run({});
+    await run({ assistant_id: "worker" });
+    const seenBy = async (claims: object, query = "") =>
+      (await list(await mandate.user(claims), `thread_id=${thread}&${query}`)).map(
+        (row) => row.agent,
+      );
+    expect(await seenBy({ roles: ["auditor"] })).toEqual(["boss"]);
+    expect(await seenBy({})).toEqual([]);
+    expect(await seenBy({ roles: ["auditor"], tenant: "globex" }, "tenant=acme")).toEqual([]);
+    expect(await seenBy({ roles: ["auditor"], tenant: null })).toEqual([]);
+    expect(await list(mandate.admin, `thread_id=${thread}`)).toHaveLength(2);
   });
 });
 

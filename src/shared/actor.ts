@@ -21,6 +21,8 @@ export interface Actor extends ActorRef {
   minter?: ActorRef;
   /** Its token is the identity provider's own. Only then can a role give it `admin` or `mint`. */
   login?: true;
+  /** An admin minted its token to try drafts with. In a run, the admin's `edit` stands for its own. */
+  drafts?: true;
 }
 
 export function refOf({ issuer, tenant, subject }: ActorRef): ActorRef {

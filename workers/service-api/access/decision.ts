@@ -13,7 +13,7 @@ export interface RunRequest {
 
 export interface Ruling {
   allowed: boolean;
-  /** `role:<name>`, `policy:<name>`, `key:<id>`, or else `no_grant`, `deleted` or a `Bar`. */
+  /** `role:<name>`, `policy:<name>`, `key:<id>`, or else `no_grant`, `deleted`, `drafts_token` or a `Bar`. */
   rule: string;
   /** Why the rule's condition could not be evaluated, when a forbid applies for that reason. */
   error?: string;

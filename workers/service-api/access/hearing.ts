@@ -119,9 +119,12 @@ export class Hearing {
   }
 
   #verdictsOn(resource: ResourceRef): Verdict[] {
-    const { resources, mode, agent } = this.#facts;
+    const { resources, mode, agent, actor } = this.#facts;
     const known = resources.get(resource);
     const verdictOn = (action: ResourceAction): Verdict => {
+      if (action === "edit" && actor.drafts) {
+        return { resource, action, allowed: true, rule: "drafts_token", required: false };
+      }
       const ruling = known
         ? this.#judge(
             action,

@@ -72,6 +72,9 @@ export interface Tables {
     temporary: number;
     client: Json;
     created_at: number;
+    ended_at: number | null;
+    tokens: number | null;
+    error_code: string | null;
   };
   decisions: {
     id: string;

@@ -4,6 +4,7 @@ import { AgentName } from "../../../src/shared/records/fields.ts";
 import { type Route, route } from "../http/route.ts";
 import { RunId, ThreadId } from "../threads/fields.ts";
 import { BUNDLE_SECONDS, issueBundle } from "./bundles.ts";
+import { runListRoute } from "./run-list.ts";
 import { readTrace } from "./trace.ts";
 
 const BundleRequest = z.strictObject({
@@ -30,6 +31,7 @@ export const dispatchRoutes: Route[] = [
     ({ env, caller: { actor }, body: { run_uid, ttl_seconds, ...subject } }) =>
       issueBundle(env, { ...subject, actor, run_id: run_uid }, ttl_seconds),
   ),
+  runListRoute,
   route(
     "GET /v1/runs/{run_id}/trace",
     { summary: "Read a run's decision, gate checks, calls and artifacts" },

@@ -4,6 +4,7 @@ import { MandateError } from "../../../src/shared/errors.ts";
 import type { Report } from "../../../src/shared/rpc.ts";
 import { db, type Query } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
+import { tokensOf } from "../usage/ledger.ts";
 import type { Subject } from "./attempt.ts";
 
 export type RunRow = Tables["runs"];
@@ -56,8 +57,14 @@ export function changesOf(report: Report): Query[] {
   if (report.type === "run.ended") {
     const failed = report.status === "error" || report.status === "timeout";
     const outcome = report.paused ? "interrupted" : failed ? "error" : "idle";
+    const end = {
+      status: report.status,
+      ended_at: at,
+      tokens: tokensOf(report.usage),
+      error_code: report.error?.code ?? null,
+    };
     return [
-      db.updateTable("runs").set({ status: report.status }).where("id", "=", run_id),
+      db.updateTable("runs").set(end).where("id", "=", run_id),
       touchThread(run_id, at, outcome),
     ];
   }

@@ -1,8 +1,6 @@
-import { ownerOf } from "../../../src/shared/actor.ts";
+import { ownerOf, refOfOwner } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
-import { readFacts } from "../access/decide.ts";
 import { ownVerdicts } from "../access/decision.ts";
-import { judgeOf } from "../access/rules.ts";
 import { audit } from "../audit/entry.ts";
 import { all, batch, db } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
@@ -10,6 +8,7 @@ import type { Env } from "../env.ts";
 import { type Caller, isAdmin } from "../identity/caller.ts";
 import { callRuntime } from "../threads/runtime.ts";
 import type { StoredDecision } from "./attempt.ts";
+import { inspectedAmong } from "./inspection.ts";
 
 type AttemptRow = Omit<Tables["decisions"], "bundle">;
 
@@ -23,7 +22,7 @@ export async function readTrace(env: Env, caller: Caller, run_id: string): Promi
   const [main, ...others] = await readableAttempts(env, caller, run_id);
   if (!main) throw new MandateError("not_found", `You have no trace of a run "${run_id}".`);
   const { owner, thread_id, outcome } = main;
-  const { tenant } = actorOf(owner);
+  const { tenant } = refOfOwner(owner);
   const target = `agent:${main.agent}`;
   await batch(env.DB, [
     audit(env, { event: "trace.read", actor: caller.actor, tenant, target, run_id }),
@@ -62,26 +61,21 @@ async function readableAttempts(env: Env, caller: Caller, runId: string): Promis
       .limit(MOST_ATTEMPTS),
   );
   if (isAdmin(caller)) return rows.map((row) => ({ ...row, whole: true }));
-  const inTenant = rows.filter(({ owner }) => actorOf(owner).tenant === actor.tenant);
-  const inspected = new Set<string>();
-  for (const agent of new Set(inTenant.map((row) => row.agent))) {
-    if (await mayInspect(env, caller, agent)) inspected.add(agent);
-  }
+  const inTenant = rows.filter(({ owner }) => refOfOwner(owner).tenant === actor.tenant);
+  const inspected = await inspectedAmong(
+    env,
+    actor,
+    inTenant.map((row) => row.agent),
+  );
   return inTenant
     .map((row) => ({ ...row, whole: inspected.has(row.agent) }))
     .filter(({ whole, owner }) => whole || owner === ownerOf(actor));
 }
 
-async function mayInspect(env: Env, { actor }: Caller, agent: string): Promise<boolean> {
-  const [{ rules, resources }] = await readFacts(env, { actor, agent, mode: "draft" });
-  const attributes = resources.get(`agent:${agent}`)?.attributes ?? {};
-  return judgeOf(rules, actor)("inspect", { kind: "agent", name: agent, attributes }).allowed;
-}
-
 function attemptView(row: Readable): Record<string, unknown> {
   const { owner, thread_id, agent, mode, outcome, created_at, decision, checks, error } = row;
   return {
-    actor: actorOf(owner),
+    actor: refOfOwner(owner),
     thread_id,
     agent,
     mode,
@@ -100,9 +94,4 @@ function decisionView(decision: StoredDecision, whole: boolean): object {
     ({ resource, action, allowed, required }) => ({ resource, action, allowed, required }),
   );
   return { ...decision, verdicts };
-}
-
-function actorOf(owner: string): { issuer: string; tenant: string | null; subject: string } {
-  const [issuer, tenant, subject] = JSON.parse(owner);
-  return { issuer, tenant, subject };
 }

@@ -7,7 +7,7 @@ import { factsOf, rulesQuery } from "../access/facts.ts";
 import { audit } from "../audit/entry.ts";
 import { all, batch } from "../db/batch.ts";
 import { publicRoute, type Route, route } from "../http/route.ts";
-import { isAdmin } from "./caller.ts";
+import { demand, isAdmin } from "./caller.ts";
 import { publicKeys } from "./signing.ts";
 import { mintToken, UserClaims } from "./tokens.ts";
 
@@ -19,6 +19,7 @@ const NewToken = UserClaims.extend({
     .positive()
     .max(30 * 24 * HOUR_SECONDS)
     .default(HOUR_SECONDS),
+  drafts: z.literal(true).optional(),
 });
 
 export const tokenRoutes: Route[] = [
@@ -31,6 +32,7 @@ export const tokenRoutes: Route[] = [
       response: z.object({ token: z.string(), expires_at: z.iso.datetime() }),
     },
     async ({ c, env, caller, body: { ttl_seconds, ...claims } }) => {
+      if (claims.drafts) demand(caller, "admin", "A token that runs drafts");
       const minter = caller.actor;
       const tenant = claims.tenant ?? minter.tenant;
       if (minter.tenant !== null && tenant !== minter.tenant && !isAdmin(caller)) {
@@ -44,8 +46,8 @@ export const tokenRoutes: Route[] = [
       }
       const source = minter.key_id ? { key_id: minter.key_id } : { minter: refOf(minter) };
       const minted = await mintToken(env, { ...claims, tenant, ...source }, ttl_seconds);
-      const { issuer, subject, roles, groups } = claims;
-      const details = { issuer, roles, groups, expires_at: minted.expires_at };
+      const { issuer, subject, roles, groups, drafts } = claims;
+      const details = { issuer, roles, groups, drafts, expires_at: minted.expires_at };
       const target = `user:${subject}`;
       await batch(env.DB, [
         audit(env, { event: "token.minted", actor: minter, tenant, target, details }),

@@ -1,5 +1,6 @@
 import { sql } from "kysely";
 import { type ActorRef, ownerOf } from "../../../src/shared/actor.ts";
+import type { Usage } from "../../../src/shared/messages.ts";
 import type { BudgetRecord } from "../../../src/shared/records/budget.ts";
 import type { Renewal, Report } from "../../../src/shared/rpc.ts";
 import { db, type Query } from "../db/batch.ts";
@@ -17,19 +18,23 @@ export function periodsAt(time: number): Record<BudgetRecord["period"], string> 
   return { month: date.slice(0, 7), day: date.slice(0, 10) };
 }
 
+export function tokensOf(usage: Usage[]): number {
+  return Math.ceil(usage.reduce((sum, line) => sum + line.input_tokens + line.output_tokens, 0));
+}
+
 /** Books a run's usage, once however often its end is reported, in place of its live count. */
 export function bookUsage(report: Report): Query[] {
   if (report.type !== "run.ended") return [];
   const { id, run_id, actor, usage, at } = report;
   const periods = periodsAt(at);
-  const tokens = usage.reduce((sum, line) => sum + line.input_tokens + line.output_tokens, 0);
+  const tokens = tokensOf(usage);
   const totals = [...new Set(Object.values(accountsOf(actor)))].flatMap((account) =>
     Object.values(periods).map((period) => ({ ...account, period })),
   );
   return [
     db.deleteFrom("live_usage").where("run_id", "=", run_id),
     sql`insert into spending (tenant, owner, period, tokens)
-      select value ->> 'tenant', value ->> 'owner', value ->> 'period', ${Math.ceil(tokens)}
+      select value ->> 'tenant', value ->> 'owner', value ->> 'period', ${tokens}
       from json_each(${JSON.stringify(totals)})
       where ${tokens} > 0 and not exists (select 1 from usage where report_id = ${id})
       on conflict do update set tokens = tokens + excluded.tokens`,
