@@ -29,6 +29,8 @@ export const RECORD_SCHEMAS = {
 
 export type RecordKind = keyof typeof RECORD_SCHEMAS;
 export type AnyRecord = z.infer<(typeof RECORD_SCHEMAS)[RecordKind]>;
+/** A record as it is written, before its defaults are filled in. */
+export type RecordInput<K extends RecordKind = RecordKind> = z.input<(typeof RECORD_SCHEMAS)[K]>;
 export const RECORD_KINDS = Object.keys(RECORD_SCHEMAS) as RecordKind[];
 
 export function isResourceKind(kind: string): kind is Resource["kind"] {

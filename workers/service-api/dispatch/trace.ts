@@ -1,5 +1,6 @@
 import { ownerOf, refOfOwner } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
+import type { Trace, TraceRequest } from "../../../src/shared/trace.ts";
 import { ownVerdicts } from "../access/decision.ts";
 import { audit } from "../audit/entry.ts";
 import { all, batch, db } from "../db/batch.ts";
@@ -18,7 +19,7 @@ type Readable = AttemptRow & { whole: boolean };
 const MOST_ATTEMPTS = 50;
 
 /** Why a run did or did not start, and what it then did. */
-export async function readTrace(env: Env, caller: Caller, run_id: string): Promise<object> {
+export async function readTrace(env: Env, caller: Caller, run_id: string): Promise<Trace> {
   const [main, ...others] = await readableAttempts(env, caller, run_id);
   if (!main) throw new MandateError("not_found", `You have no trace of a run "${run_id}".`);
   const { owner, thread_id, outcome } = main;
@@ -72,7 +73,7 @@ async function readableAttempts(env: Env, caller: Caller, runId: string): Promis
     .filter(({ whole, owner }) => whole || owner === ownerOf(actor));
 }
 
-function attemptView(row: Readable): Record<string, unknown> {
+function attemptView(row: Readable): TraceRequest {
   const { owner, thread_id, agent, mode, outcome, created_at, decision, checks, error } = row;
   return {
     actor: refOfOwner(owner),
@@ -81,14 +82,14 @@ function attemptView(row: Readable): Record<string, unknown> {
     mode,
     outcome,
     created_at: new Date(created_at).toISOString(),
-    decision: decision && decisionView(JSON.parse(decision), row.whole),
+    decision: decision ? decisionView(JSON.parse(decision), row.whole) : null,
     checks: checks ? JSON.parse(checks) : [],
     error: error && JSON.parse(error),
   };
 }
 
 /** An owner learns neither of the optional resources that were left out, nor of any rule. */
-function decisionView(decision: StoredDecision, whole: boolean): object {
+function decisionView(decision: StoredDecision, whole: boolean): TraceRequest["decision"] {
   if (whole) return decision;
   const verdicts = ownVerdicts(decision.verdicts, decision.resources).map(
     ({ resource, action, allowed, required }) => ({ resource, action, allowed, required }),

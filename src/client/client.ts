@@ -1,0 +1,87 @@
+import { type ErrorBody, MandateError } from "../shared/errors.ts";
+import type { Routes } from "./routes.ts";
+
+/** Such as `GET /v1/records/{kind}`. */
+export type Address = keyof Routes;
+export type RequestOf<A extends Address> = Routes[A]["request"];
+export type AnswerOf<A extends Address> = Routes[A]["answer"];
+
+export interface ClientOptions {
+  /** Where Mandate runs, such as `https://mandate.example.workers.dev`. */
+  url: string;
+  /** An API key or a user's token. A function is asked before each request. */
+  token: string | (() => string | Promise<string>);
+}
+
+export interface CallOptions {
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+}
+
+/** Calls a route under `/v1`. An answer that is no success is thrown as a `MandateError`. */
+export type Client = <A extends Address>(
+  address: A,
+  ...request: object extends RequestOf<A>
+    ? [request?: RequestOf<A> & CallOptions]
+    : [request: RequestOf<A> & CallOptions]
+) => Promise<AnswerOf<A>>;
+
+export interface AnyRequest extends CallOptions {
+  params?: Record<string, unknown>;
+  query?: Record<string, unknown>;
+  body?: unknown;
+}
+
+export function createClient(options: ClientOptions): Client {
+  async function call(address: string, request?: AnyRequest): Promise<unknown> {
+    const response = await send(options, address, request);
+    if (response.status === 204) return undefined;
+    return isJson(response) ? response.json() : response.text();
+  }
+  return call as Client;
+}
+
+/** Any route's successful response, with its body unread. */
+export async function send(
+  { url, token }: ClientOptions,
+  address: string,
+  { params = {}, query = {}, body, headers, signal }: AnyRequest = {},
+): Promise<Response> {
+  const [method, template = ""] = address.split(" ");
+  const path = template.replace(/\{(\w+)\}/g, (_, name) => segmentOf(name, params[name]));
+  const search = new URLSearchParams();
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined && value !== null) search.set(name, String(value));
+  }
+  const target = `${url.replace(/\/+$/, "")}${path}${search.size > 0 ? `?${search}` : ""}`;
+  const response = await fetch(target, {
+    method,
+    signal,
+    body: JSON.stringify(body),
+    headers: {
+      authorization: `Bearer ${typeof token === "string" ? token : await token()}`,
+      ...(body !== undefined && { "content-type": "application/json" }),
+      ...headers,
+    },
+  });
+  if (!response.ok) throw await errorOf(response);
+  return response;
+}
+
+/** No escape keeps a URL from resolving `.` and `..`, which would reach another route. */
+function segmentOf(name: string, value: unknown): string {
+  const text = String(value ?? "");
+  if (!/^\.{0,2}$/.test(text)) return encodeURIComponent(text);
+  throw new MandateError("invalid_request", `${name} cannot be "${text}".`);
+}
+
+async function errorOf(response: Response): Promise<MandateError> {
+  const body = (await response.json().catch(() => null)) as { error?: ErrorBody } | null;
+  if (body?.error?.code) return MandateError.from(body.error);
+  const message = `${response.url} answered ${response.status}, and not as Mandate does. Check the URL.`;
+  return new MandateError("unavailable", message, { status: response.status });
+}
+
+function isJson(response: Response): boolean {
+  return response.headers.get("content-type")?.startsWith("application/json") ?? false;
+}

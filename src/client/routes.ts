@@ -1,0 +1,870 @@
+// Generated from /openapi.json. To update it: npm test -- test/client.test.ts --update
+import type { AnyRecord, RecordInput, RecordKind } from "../shared/records/record.ts";
+import type { Trace } from "../shared/trace.ts";
+
+export interface Routes {
+  /**
+   * Save records, all or none
+   */
+  "POST /v1/apply": {
+    request: {
+      body: {
+        records: RecordInput[];
+        draft?: boolean;
+        dry_run?: boolean;
+      };
+    };
+    answer: {
+      dry_run: boolean;
+      changes: {
+        kind: RecordKind;
+        name: string;
+        change: "created" | "updated" | "published" | "unchanged";
+        version: number;
+      }[];
+    };
+  };
+  /**
+   * List the records of a kind that you may view
+   */
+  "GET /v1/records/{kind}": {
+    request: {
+      params: {
+        kind: RecordKind;
+      };
+      query?: {
+        limit?: number;
+        after?: string;
+        mode?: "live" | "draft";
+      };
+    };
+    answer: {
+      records: (AnyRecord & {
+        meta: {
+          version: number;
+          published_version: number | null;
+          draft_version: number | null;
+          etag: string;
+          updated_at: string;
+        };
+      })[];
+      next: string | null;
+    };
+  };
+  /**
+   * Read a record
+   */
+  "GET /v1/records/{kind}/{name}": {
+    request: {
+      params: {
+        kind: RecordKind;
+        name: string;
+      };
+      query?: {
+        mode?: "live" | "draft";
+        version?: number;
+      };
+    };
+    answer: AnyRecord & {
+      meta: {
+        version: number;
+        published_version: number | null;
+        draft_version: number | null;
+        etag: string;
+        updated_at: string;
+      };
+    };
+  };
+  /**
+   * Save a record
+   */
+  "PUT /v1/records/{kind}/{name}": {
+    request: {
+      params: {
+        kind: RecordKind;
+        name: string;
+      };
+      query?: {
+        draft?: string;
+      };
+      body: RecordInput;
+    };
+    answer: AnyRecord & {
+      meta: {
+        version: number;
+        published_version: number | null;
+        draft_version: number | null;
+        etag: string;
+        updated_at: string;
+      };
+    };
+  };
+  /**
+   * Delete a record that nothing links
+   */
+  "DELETE /v1/records/{kind}/{name}": {
+    request: {
+      params: {
+        kind: RecordKind;
+        name: string;
+      };
+    };
+    answer: undefined;
+  };
+  /**
+   * List a record's versions, newest first
+   */
+  "GET /v1/records/{kind}/{name}/versions": {
+    request: {
+      params: {
+        kind: RecordKind;
+        name: string;
+      };
+      query?: {
+        limit?: number;
+        after?: number;
+      };
+    };
+    answer: {
+      versions: {
+        version: number;
+        created_at: string;
+      }[];
+      next: number | null;
+    };
+  };
+  /**
+   * Publish a record's draft, or an earlier version again
+   */
+  "POST /v1/records/{kind}/{name}/publish": {
+    request: {
+      params: {
+        kind: RecordKind;
+        name: string;
+      };
+      body?: {
+        version?: number;
+      };
+    };
+    answer: AnyRecord & {
+      meta: {
+        version: number;
+        published_version: number | null;
+        draft_version: number | null;
+        etag: string;
+        updated_at: string;
+      };
+    };
+  };
+  /**
+   * Store a secret, which no route reads back
+   */
+  "PUT /v1/secrets/{name}": {
+    request: {
+      params: {
+        name: string;
+      };
+      body: {
+        value: string;
+        /**
+         * @minItems 1
+         * @maxItems 32
+         */
+        origins: string[];
+      };
+    };
+    answer: {
+      name: string;
+      origins: string[];
+      updated_at: string;
+    };
+  };
+  /**
+   * Delete a secret that no record names
+   */
+  "DELETE /v1/secrets/{name}": {
+    request: {
+      params: {
+        name: string;
+      };
+    };
+    answer: undefined;
+  };
+  /**
+   * List the names and origins of secrets
+   */
+  "GET /v1/secrets": {
+    request: object;
+    answer: {
+      secrets: {
+        name: string;
+        origins: string[];
+        updated_at: string;
+      }[];
+    };
+  };
+  /**
+   * Create an API key, which is shown only this once
+   */
+  "POST /v1/keys": {
+    request: {
+      body: {
+        name?: string | null;
+        /**
+         * @minItems 1
+         */
+        actions: ("use" | "view" | "edit" | "inspect" | "admin" | "mint")[];
+        tenant?: string | null;
+      };
+    };
+    answer: {
+      id: string;
+      name: string | null;
+      actions: ("use" | "view" | "edit" | "inspect" | "admin" | "mint")[];
+      tenant: string | null;
+      created_at: string;
+      revoked_at: string | null;
+      key: string;
+    };
+  };
+  /**
+   * List API keys
+   */
+  "GET /v1/keys": {
+    request: object;
+    answer: {
+      keys: {
+        id: string;
+        name: string | null;
+        actions: ("use" | "view" | "edit" | "inspect" | "admin" | "mint")[];
+        tenant: string | null;
+        created_at: string;
+        revoked_at: string | null;
+      }[];
+    };
+  };
+  /**
+   * Revoke an API key, and the rights of the tokens that it minted
+   */
+  "DELETE /v1/keys/{id}": {
+    request: {
+      params: {
+        id: string;
+      };
+    };
+    answer: undefined;
+  };
+  /**
+   * Mint a token for one of your users
+   */
+  "POST /v1/tokens": {
+    request: {
+      body: {
+        subject: string;
+        tenant?: string | null;
+        issuer?: string;
+        /**
+         * @maxItems 500
+         */
+        roles?: string[];
+        /**
+         * @maxItems 500
+         */
+        groups?: string[];
+        attributes?: {
+          [k: string]: string | number | boolean | string[];
+        };
+        ttl_seconds?: number;
+        drafts?: true;
+      };
+    };
+    answer: {
+      token: string;
+      expires_at: string;
+    };
+  };
+  /**
+   * Say who the caller is, and whether they have admin and mint
+   */
+  "GET /v1/me": {
+    request: object;
+    answer: {
+      actor: {
+        subject: string;
+        tenant?: string | null;
+        issuer: string;
+        /**
+         * @maxItems 500
+         */
+        roles?: string[];
+        /**
+         * @maxItems 500
+         */
+        groups?: string[];
+        attributes?: {
+          [k: string]: string | number | boolean | string[];
+        };
+      };
+      admin: boolean;
+      mint: boolean;
+      expires_at: string | null;
+    };
+  };
+  /**
+   * Say why each resource of a run would be allowed or denied
+   */
+  "POST /v1/explain": {
+    request: {
+      body: {
+        agent: string;
+        actor?: {
+          subject: string;
+          tenant?: string | null;
+          issuer?: string;
+          /**
+           * @maxItems 500
+           */
+          roles?: string[];
+          /**
+           * @maxItems 500
+           */
+          groups?: string[];
+          attributes?: {
+            [k: string]: string | number | boolean | string[];
+          };
+          login?: true;
+        };
+        mode?: "live" | "draft";
+        /**
+         * @maxItems 500
+         */
+        resources?: string[];
+      };
+    };
+    answer: {
+      allowed: boolean;
+      revision: number;
+      denied: string[];
+      resources: string[];
+      verdicts: {
+        resource: string;
+        action: "use" | "view" | "edit" | "inspect";
+        allowed: boolean;
+        required: boolean;
+        rule: string;
+        error?: string;
+        blocked_by?: string[];
+      }[];
+    };
+  };
+  /**
+   * Seal the stored secrets to the current key, and say whether older keys can go
+   */
+  "POST /v1/secrets/reseal": {
+    request: object;
+    answer: {
+      resealed: string[];
+      unreadable: string[];
+      remaining: number;
+      earlier_runs: number;
+      done: boolean;
+    };
+  };
+  /**
+   * Refuse a user or a tenant, and stop their work
+   */
+  "POST /v1/actors/suspend": {
+    request: {
+      body?: {
+        issuer?: string;
+        tenant?: string | null;
+        subject?: string;
+      };
+    };
+    answer: {
+      issuer: string | null;
+      tenant: string | null;
+      subject: string | null;
+      threads: number;
+      done: boolean;
+    };
+  };
+  /**
+   * Stop and delete all that a user or a tenant has
+   */
+  "POST /v1/actors/erase": {
+    request: {
+      body?: {
+        issuer?: string;
+        tenant?: string | null;
+        subject?: string;
+      };
+    };
+    answer: {
+      issuer: string | null;
+      tenant: string | null;
+      subject: string | null;
+      threads: number;
+      done: boolean;
+    };
+  };
+  /**
+   * Lift a suspension
+   */
+  "POST /v1/actors/reinstate": {
+    request: {
+      body?: {
+        issuer?: string;
+        tenant?: string | null;
+        subject?: string;
+      };
+    };
+    answer: undefined;
+  };
+  /**
+   * List the suspended users and tenants
+   */
+  "GET /v1/actors/suspended": {
+    request: object;
+    answer: {
+      suspended: {
+        issuer: string | null;
+        tenant: string | null;
+        subject: string | null;
+        since: string;
+      }[];
+    };
+  };
+  /**
+   * Read the audit log, newest first
+   */
+  "GET /v1/audit": {
+    request: {
+      query?: {
+        event?:
+          | "decision.allowed"
+          | "decision.denied"
+          | "gate.refused"
+          | "run.refused"
+          | "run.revoked"
+          | "record.saved"
+          | "record.published"
+          | "record.deleted"
+          | "key.created"
+          | "key.revoked"
+          | "token.minted"
+          | "secret.saved"
+          | "secret.deleted"
+          | "secret.resealed"
+          | "approval.requested"
+          | "approval.answered"
+          | "trace.read"
+          | "audit.exported"
+          | "actor.suspended"
+          | "actor.reinstated"
+          | "actor.erased"
+          | "decision"
+          | "gate"
+          | "run"
+          | "record"
+          | "key"
+          | "token"
+          | "secret"
+          | "approval"
+          | "trace"
+          | "audit"
+          | "actor";
+        tenant?: string;
+        issuer?: string;
+        subject?: string;
+        target?: string;
+        run_id?: string;
+        since?: string;
+        until?: string;
+        limit?: number;
+        after?: number;
+        order?: "asc" | "desc";
+      };
+    };
+    answer: {
+      entries: {
+        seq: number;
+        at: string;
+        event: string;
+        actor: {
+          issuer: string;
+          tenant: string | null;
+          subject: string;
+        } | null;
+        tenant: string | null;
+        target: string | null;
+        run_id: string | null;
+        details: {
+          [k: string]: unknown;
+        };
+      }[];
+      next: number | null;
+    };
+  };
+  /**
+   * Download the audit log as JSON Lines, oldest first
+   */
+  "GET /v1/audit/export": {
+    request: {
+      query?: {
+        event?:
+          | "decision.allowed"
+          | "decision.denied"
+          | "gate.refused"
+          | "run.refused"
+          | "run.revoked"
+          | "record.saved"
+          | "record.published"
+          | "record.deleted"
+          | "key.created"
+          | "key.revoked"
+          | "token.minted"
+          | "secret.saved"
+          | "secret.deleted"
+          | "secret.resealed"
+          | "approval.requested"
+          | "approval.answered"
+          | "trace.read"
+          | "audit.exported"
+          | "actor.suspended"
+          | "actor.reinstated"
+          | "actor.erased"
+          | "decision"
+          | "gate"
+          | "run"
+          | "record"
+          | "key"
+          | "token"
+          | "secret"
+          | "approval"
+          | "trace"
+          | "audit"
+          | "actor";
+        tenant?: string;
+        issuer?: string;
+        subject?: string;
+        target?: string;
+        run_id?: string;
+        since?: string;
+        until?: string;
+        after?: number | null;
+      };
+    };
+    answer: string;
+  };
+  /**
+   * Decide a run now, to dispatch it later
+   */
+  "POST /v1/bundles": {
+    request: {
+      body: {
+        agent: string;
+        run_uid: string;
+        thread_id?: string | null;
+        mode?: "live" | "draft";
+        ttl_seconds?: number;
+      };
+    };
+    answer: {
+      bundle: string;
+      expires_at: string;
+      resources: string[];
+    };
+  };
+  /**
+   * List the runs and refusals whose traces you may read, newest first
+   */
+  "GET /v1/runs": {
+    request: {
+      query?: {
+        agent?: string;
+        status?:
+          | "pending"
+          | "success"
+          | "error"
+          | "timeout"
+          | "interrupted"
+          | "refused"
+          | "issued"
+          | "dispatched";
+        mode?: "live" | "draft";
+        issuer?: string;
+        tenant?: string;
+        subject?: string;
+        thread_id?: string;
+        limit?: number;
+        after?: string;
+      };
+    };
+    answer: {
+      runs: {
+        run_id: string;
+        actor: {
+          issuer: string;
+          tenant: string | null;
+          subject: string;
+        };
+        agent: string;
+        mode: "live" | "draft";
+        thread_id: string | null;
+        job_id: string | null;
+        status:
+          | "pending"
+          | "success"
+          | "error"
+          | "timeout"
+          | "interrupted"
+          | "refused"
+          | "issued"
+          | "dispatched";
+        error_code: string | null;
+        tokens: number | null;
+        created_at: string;
+        ended_at: string | null;
+      }[];
+      next: string | null;
+    };
+  };
+  /**
+   * Read a run's decision, gate checks, calls and artifacts
+   */
+  "GET /v1/runs/{run_id}/trace": {
+    request: {
+      params: {
+        run_id: string;
+      };
+    };
+    answer: Trace;
+  };
+  /**
+   * List a thread's artifacts
+   */
+  "GET /v1/threads/{thread_id}/artifacts": {
+    request: {
+      params: {
+        thread_id: string;
+      };
+    };
+    answer: {
+      artifacts: {
+        id: string;
+        type: string;
+        title: string;
+        chars: number;
+      }[];
+    };
+  };
+  /**
+   * Read an artifact's body, as plain text
+   */
+  "GET /v1/threads/{thread_id}/artifacts/{id}": {
+    request: {
+      params: {
+        thread_id: string;
+        id: string;
+      };
+    };
+    answer: string;
+  };
+  /**
+   * List a thread's background jobs
+   */
+  "GET /v1/threads/{thread_id}/jobs": {
+    request: {
+      params: {
+        thread_id: string;
+      };
+    };
+    answer: {
+      jobs: {
+        id: string;
+        agent: string;
+        status: "pending" | "running" | "waiting" | "completed" | "failed" | "cancelled";
+        created_at: string;
+      }[];
+    };
+  };
+  /**
+   * Cancel a background job
+   */
+  "POST /v1/threads/{thread_id}/jobs/{id}/cancel": {
+    request: {
+      params: {
+        thread_id: string;
+        id: string;
+      };
+    };
+    answer: {
+      id: string;
+      agent: string;
+      status: "pending" | "running" | "waiting" | "completed" | "failed" | "cancelled";
+      created_at: string;
+    };
+  };
+  /**
+   * List what waits for your answer, oldest first
+   */
+  "GET /v1/approvals": {
+    request: {
+      query?: {
+        limit?: number;
+        after?: number | null;
+        thread_id?: string;
+      };
+    };
+    answer: {
+      approvals: {
+        id: string;
+        kind: "approval" | "ask_user";
+        tool: string;
+        args?: {
+          [k: string]: unknown;
+        };
+        question?: string;
+        options?: string[];
+        details_omitted?: true;
+        agent: string;
+        thread_id: string;
+        job_id: string | null;
+        run_id: string;
+        requester: {
+          issuer: string;
+          tenant: string | null;
+          subject: string;
+        };
+        by: string | null;
+        created_at: string;
+        expires_at: string | null;
+      }[];
+      next: string | null;
+    };
+  };
+  /**
+   * Read a pending approval whole, with the schema that an edit must fit
+   */
+  "GET /v1/approvals/{id}": {
+    request: {
+      params: {
+        id: string;
+      };
+    };
+    answer: {
+      id: string;
+      kind: "approval" | "ask_user";
+      tool: string;
+      args?: {
+        [k: string]: unknown;
+      };
+      question?: string;
+      options?: string[];
+      details_omitted?: true;
+      agent: string;
+      thread_id: string;
+      job_id: string | null;
+      run_id: string;
+      requester: {
+        issuer: string;
+        tenant: string | null;
+        subject: string;
+      };
+      by: string | null;
+      created_at: string;
+      expires_at: string | null;
+      parameters?: {
+        [k: string]: unknown;
+      };
+    };
+  };
+  /**
+   * Answer an approval or a job's question, which continues its run
+   */
+  "POST /v1/approvals/{id}": {
+    request: {
+      params: {
+        id: string;
+      };
+      body:
+        | {
+            type: "approve";
+          }
+        | {
+            type: "edit";
+            args: {
+              [k: string]: unknown;
+            };
+          }
+        | {
+            type: "reject";
+            message?: string;
+          }
+        | {
+            type: "reply";
+            text: string;
+          };
+    };
+    answer: {
+      id: string;
+      thread_id: string;
+      run_id: string;
+    };
+  };
+  /**
+   * Post a callback tool's result, as any text or JSON
+   */
+  "POST /v1/callbacks/{token}": {
+    request: {
+      params: {
+        token: string;
+      };
+    };
+    answer: {
+      accepted: true;
+    };
+  };
+  /**
+   * Read what ended runs have used
+   */
+  "GET /v1/usage": {
+    request: {
+      query?: {
+        group_by?: string;
+        issuer?: string;
+        tenant?: string;
+        subject?: string;
+        agent?: string;
+        model?: string;
+        run_id?: string;
+        from?: string;
+        to?: string;
+        limit?: number;
+        after?: string;
+      };
+    };
+    answer: {
+      usage: {
+        run_id?: string;
+        day?: string;
+        tenant?: string | null;
+        actor?: {
+          issuer: string;
+          tenant: string | null;
+          subject: string;
+        };
+        agent?: string;
+        model?: string;
+        runs: number;
+        calls: number;
+        input_tokens: number;
+        output_tokens: number;
+        total_tokens: number;
+        estimated: boolean;
+      }[];
+      next: string | null;
+    };
+  };
+}

@@ -1,0 +1,49 @@
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { type Client, createClient, MandateError } from "../src/client/index.ts";
+import { startLoopback } from "./support/loopback.ts";
+import { type Mandate, startMandate } from "./support/mandate.ts";
+import { routeTypes } from "./support/route-types.ts";
+
+let mandate: Mandate;
+let admin: Client;
+
+beforeAll(async () => {
+  mandate = await startMandate();
+  admin = createClient({ url: `${mandate.url}/`, token: async () => mandate.admin.token });
+});
+afterAll(() => mandate?.close());
+
+test("the client's types are those of the OpenAPI document", async () => {
+  const document = await mandate.admin.ok("GET", "/openapi.json");
+  await expect(await routeTypes(document)).toMatchFileSnapshot("../src/client/routes.ts");
+});
+
+test("a call carries its path, query, body and headers", async () => {
+  const params = { kind: "skill", name: "tone" } as const;
+  const body = { ...params, description: "How to write.", body: "Kurz, 簡潔に." };
+  await admin("PUT /v1/records/{kind}/{name}", { params, body, query: { draft: "true" } });
+  const read = await admin("GET /v1/records/{kind}/{name}", {
+    params,
+    query: { version: undefined },
+  });
+  expect(read).toMatchObject({ ...body, meta: { draft_version: 1, published_version: null } });
+
+  const remove = (etag: string) =>
+    admin("DELETE /v1/records/{kind}/{name}", { params, headers: { "if-match": etag } });
+  const refusal = await remove('"0"').catch((error) => error);
+  expect(refusal).toBeInstanceOf(MandateError);
+  expect(refusal.code).toBe("precondition_failed");
+  expect(await remove(read.meta.etag)).toBeUndefined();
+});
+
+test("a parameter cannot lead to another route, and a stranger's error is named as such", async ({
+  onTestFinished,
+}) => {
+  const proxy = await startLoopback((_, response) => response.writeHead(502).end("<html>"));
+  onTestFinished(proxy.close);
+  const client = createClient({ url: proxy.url, token: "t" });
+  const revoke = (id: string) => client("DELETE /v1/keys/{id}", { params: { id } });
+  await expect(revoke("..")).rejects.toThrow('id cannot be ".."');
+  await expect(revoke("../a?b#c")).rejects.toThrow("answered 502, and not as Mandate does");
+  expect(proxy.requests.map(({ url }) => url)).toEqual(["/v1/keys/..%2Fa%3Fb%23c"]);
+});
