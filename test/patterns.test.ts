@@ -280,6 +280,48 @@ describe("memory: thread", () => {
     await (await openThread(thread.user, "boss")).send("Elsewhere.");
     expect(contents("aide").slice(1)).toEqual(["c"]);
   });
+
+  it("covers jobs too, which wait their turn and are remembered only if they complete", async () => {
+    const link = { name: "aide", memory: "thread", run: "either", input: { messages: 1 } };
+    const thread = await team({ subagents: [link] });
+    const job = (description: string): Call => ["start_job", task("aide", description)[1]];
+    const statuses = async () => (await thread.jobs()).map(({ status }) => status);
+    const held = Promise.withResolvers<void>();
+    const reply = (user: string) =>
+      user === "a" ? artifact("Draft", "The draft.") : `Got ${user[0]}.`;
+    async function send(text: string, ...calls: Call[]) {
+      bossCalls(calls, reply);
+      const { script } = mandate.provider;
+      mandate.provider.script = async (prompt) => {
+        if (prompt.user === "c") await held.promise;
+        return script(prompt);
+      };
+      await thread.send(text);
+    }
+
+    await send("One.", task("aide", "a"));
+    const artifact_ids = [(await thread.artifacts())[0].id];
+    const handOver: Call = ["task", { ...task("aide", "b")[1], artifact_ids }];
+    await send("Two.", handOver, job("c"), job("x"), job("d"), task("aide", "y"));
+    const [first, second] = await thread.jobs();
+    expect(last("boss").results.at(-1)).toContain(`busy with job ${first.id}`);
+    await thread.user.ok("POST", `/v1/threads/${thread.id}/jobs/${second.id}/cancel`);
+    await expect.poll(statuses).toEqual(["running", "cancelled", "pending"]);
+    held.resolve();
+    await expect.poll(statuses).toEqual(["completed", "cancelled", "completed"]);
+
+    const earlier = [
+      "a",
+      reply("a"),
+      expect.stringContaining("The draft."),
+      "Got b.",
+      "c",
+      "Got c.",
+    ];
+    expect(contents("aide").slice(1)).toEqual([...earlier, "Two.", "d"]);
+    await send("Three.", task("aide", "e"));
+    expect(contents("aide").slice(1)).toEqual([...earlier, "d", "Got d.", "Three.", "e"]);
+  });
 });
 
 describe("a skill", () => {

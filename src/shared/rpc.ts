@@ -43,6 +43,8 @@ export interface JobInput {
   messages: Message[];
   /** How the answer goes back: the link's `output`, and the state keys that the parent declares. */
   handback: { output: SubagentLink["output"]; state: AgentRecord["state"] };
+  /** With `memory: thread`: the key of the subagent's calls in the parent thread. */
+  memory?: string;
 }
 
 /** What a decision is about. */

@@ -15,6 +15,10 @@ export function stableId({ owner, thread_id }: ThreadRef, ...parts: string[]): s
   return hash.digest("hex").slice(0, 32);
 }
 
+export function briefId(callId: string): string {
+  return `${callId}-brief`;
+}
+
 export function resultId(callId: string): string {
   return `${callId}-result`;
 }

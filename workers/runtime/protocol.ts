@@ -50,7 +50,19 @@ export interface Turn {
   /** The model calls of this run's earlier attempts. */
   spent: { path: string[]; tokens: number }[];
   summaries: Summary[];
-  job?: { id: string; handback: JobInput["handback"] };
+  job?: JobFacts;
+}
+
+/** What a job's thread knows of the job. */
+export interface JobFacts extends Pick<JobInput, "parent_thread_id" | "handback" | "memory"> {
+  id: string;
+}
+
+/** A subagent's earlier calls, oldest first. A job's messages stay in the job's own thread. */
+export interface Recollection {
+  calls: (Message[] | { thread_id: string; brief_id: string })[];
+  /** The job whose turn it is, if one is live. */
+  live_job?: string;
 }
 
 /** A line of the checkpoint log of one conversation's graph. The thread does not read `entry`. */
@@ -88,7 +100,7 @@ export type Write =
   | { type: "call.sent"; call_id: string }
   | { type: "question"; question: Question; scope: Omit<Pause, "questions"> }
   | { type: "artifacts.used"; ids: string[]; as: "placeholder" | "fetched" }
-  | { type: "remember"; key: string; call_id: string }
+  | { type: "remember"; key: string; call_id: string; job_id?: string }
   | { type: "summary"; summary: Summary }
   | ({ type: "end" } & Ending);
 
@@ -126,7 +138,9 @@ export type ThreadApi = { [M in ThreadMethod]: OnThread<RuntimeApi[M]> } & {
   /** The messages of the subagent behind a call. */
   conversation(callId: string): Promise<Message[]>;
   /** The finished conversations remembered under `key`, apart from that of `callId`. */
-  memory(key: string, callId: string): Promise<Message[]>;
+  memory(key: string, callId?: string): Promise<Recollection>;
+  /** The thread's own messages, from this one on. */
+  messagesFrom(messageId: string): Promise<Message[]>;
   artifacts(): Promise<IndexedArtifact[]>;
   addJob(fence: Fence, start: JobStart, path: string[]): Promise<Outcome<Job>>;
   jobResult(id: string): Promise<ToolMessage | undefined>;

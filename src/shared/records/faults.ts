@@ -122,9 +122,6 @@ function* subagentFaults({ subagents, tools, delegation, state }: AgentRecord): 
     if (delegation === "tool_per_agent" && toolNames.has(link.name)) {
       yield { path, message: `With tool_per_agent, this would be a second tool "${link.name}"` };
     }
-    if (link.memory === "thread" && link.run !== "sync") {
-      yield { path: `${path}.memory`, message: "`memory: thread` needs `run: sync`" };
-    }
     for (const side of ["input", "output"] as const) {
       for (const key of link[side].state.filter((key) => !Object.hasOwn(state, key))) {
         const unknown = unknownName("state key", key, Object.keys(state));

@@ -48,7 +48,6 @@ test.each([
   [agent({ state: { "a-b": {} } }), "state.a-b: Use 1 to 64 letters"],
   [agent({ state: { page: { type: "text" } } }), "state.page.type: Expected"],
   [agent({ discover: {} }), "needs `delegation: discovery`"],
-  [agent({ subagents: [{ name: "abc", memory: "thread", run: "either" }] }), "needs `run: sync`"],
   [
     agent({ subagents: [{ name: "abc", output: { state: ["constructor"] } }] }),
     "Unknown state key",

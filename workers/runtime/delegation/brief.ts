@@ -9,6 +9,7 @@ import type { SubagentLink } from "../../../src/shared/records/agent.ts";
 import { messageForModel } from "../artifacts/placeholders.ts";
 import { requireOnShelf, shelfOf } from "../artifacts/shelf.ts";
 import type { Conversation } from "../graph/conversation.ts";
+import { briefId } from "../ids.ts";
 import { scrub } from "../middleware/pii.ts";
 import type { ModelRequest } from "../models/request.ts";
 import type { Invocation } from "../tools/tool.ts";
@@ -27,7 +28,7 @@ export async function briefing(
   { call, said }: Invocation,
 ): Promise<{ brief: HumanMessage; context: Message[] }> {
   const transcript = [...parent.history, ...said.slice(0, -1)];
-  const brief: HumanMessage = { role: "human", id: `${call.id}-brief`, content: description };
+  const brief: HumanMessage = { role: "human", id: briefId(call.id), content: description };
   if (input.state.length > 0) brief.state = pick(stateOf(transcript), input.state);
   if (artifact_ids.length > 0) {
     requireOnShelf(await shelfOf(parent, said), artifact_ids);

@@ -28,7 +28,7 @@ export async function delegate(
   async function work(memory: Message[]): Promise<Result> {
     const { brief, context } = await briefing(parent, link, assignment, invocation);
     const history = [...memory, ...context];
-    using subagent = new Conversation(attempt, agent, { parent, call_id, brief, history });
+    using subagent = new Conversation(attempt, agent, history, { parent, call_id, brief });
     try {
       const said = await converse(subagent);
       const { text, state } = handback(subagent, said, {

@@ -17,6 +17,7 @@ import {
   success,
 } from "../tools/tool.ts";
 import { type Assignment, briefing } from "./brief.ts";
+import { inTurn } from "./memory.ts";
 import { choose, type Subagent } from "./subagents.ts";
 import { NamedAssignment, offering } from "./task-tools.ts";
 
@@ -46,9 +47,11 @@ export function jobTools(parent: Conversation, all: Subagent[]): Equipment {
     throw new MandateError("not_found", `There is no such job. ${choices(jobs.map((j) => j.id))}`);
   }
 
-  const starter = startJob((args, invocation) =>
-    start(parent, choose(subagents, args.subagent_type), args, invocation),
-  );
+  const starter = startJob((args, invocation) => {
+    const subagent = choose(subagents, args.subagent_type);
+    const begin = (memory?: string) => start(parent, subagent, args, invocation, memory);
+    return subagent.link.memory === "thread" ? inTurn(parent, subagent.link.name, begin) : begin();
+  });
   const tools = [
     offering(starter, subagents, agent.delegation),
     checkJob(async ({ job_id }) => statusOf(await find(job_id))),
@@ -66,6 +69,7 @@ async function start(
   { link, agent }: Subagent,
   assignment: Assignment,
   invocation: Invocation,
+  memory: string | undefined,
 ): Promise<Result> {
   const { attempt, origin, signal } = parent;
   const { run_id, thread_id, actor, mode, plan } = attempt.order;
@@ -83,8 +87,17 @@ async function start(
       parent_thread_id: thread_id,
       messages: [...context, await attach(attempt, brief)],
       handback: { output: link.output, state: parent.agent.state },
+      memory,
     },
   };
+  if (memory) {
+    attempt.journal.record({
+      type: "remember",
+      key: memory,
+      call_id: invocation.call.id,
+      job_id: id,
+    });
+  }
   const add = () => attempt.ask((thread) => thread.addJob(attempt.fence, job, origin.path));
   return statusOf(unwrap(await attempt.step(signal, add)));
 }

@@ -1,18 +1,41 @@
+import { MandateError } from "../../../src/shared/errors.ts";
 import type { Message } from "../../../src/shared/messages.ts";
+import { attach } from "../artifacts/attach.ts";
 import type { Conversation } from "../graph/conversation.ts";
 import { Paused } from "../graph/paused.ts";
+import type { Recollection } from "../protocol.ts";
 import type { Attempt } from "../run/attempt.ts";
 import type { Result } from "../tools/tool.ts";
 
 /** For each subagent with a memory, its latest call in an attempt. Says whether that one paused. */
 const latestCalls = new WeakMap<Attempt, Map<string, Promise<boolean>>>();
 
-/** Gives `work` the subagent's earlier conversations. Its calls take turns, so each hears the last. */
+/** Gives `work` the subagent's earlier conversations. A job can take days, so none is waited for. */
 export function withMemory(
-  { attempt, lineage }: Conversation,
+  parent: Conversation,
   subagent: string,
   call_id: string,
   work: (memory: Message[]) => Promise<Result>,
+): Promise<Result> {
+  const { attempt } = parent;
+  return inTurn(parent, subagent, async (key) => {
+    await attempt.journal.stored();
+    const { calls, live_job } = await attempt.ask((thread) => thread.memory(key, call_id));
+    if (live_job) {
+      const message = `"${subagent}" is busy with job ${live_job}. Start a job, which waits its turn, or cancel that one.`;
+      throw new MandateError("tool_error", message);
+    }
+    const result = await work(await messagesOf(attempt, calls));
+    if (result.status === "success") attempt.journal.record({ type: "remember", key, call_id });
+    return result;
+  });
+}
+
+/** Calls to a subagent with a memory take turns, so each hears the last. */
+export function inTurn(
+  { attempt, lineage }: Conversation,
+  subagent: string,
+  work: (key: string) => Promise<Result>,
 ): Promise<Result> {
   const key = [...lineage, subagent].join("/");
   const latest = latestCalls.get(attempt) ?? new Map<string, Promise<boolean>>();
@@ -20,10 +43,7 @@ export function withMemory(
 
   async function takeTurn(before: Promise<boolean> | undefined): Promise<Result> {
     if (await before) throw new Paused();
-    await attempt.journal.stored();
-    const result = await work(await attempt.ask((thread) => thread.memory(key, call_id)));
-    if (result.status === "success") attempt.journal.record({ type: "remember", key, call_id });
-    return result;
+    return work(key);
   }
 
   const result = takeTurn(latest.get(key));
@@ -35,4 +55,22 @@ export function withMemory(
     ),
   );
   return result;
+}
+
+/** What a job remembers. That, and the artifacts that its briefs name, are in the parent thread. */
+export async function memoryOfJob(attempt: Attempt): Promise<Message[]> {
+  const { memory: key, parent_thread_id } = attempt.turn.job ?? {};
+  if (key === undefined) return [];
+  const { calls } = await attempt.ask((thread) => thread.memory(key), parent_thread_id);
+  const messages = await messagesOf(attempt, calls);
+  return Promise.all(messages.map((message) => attach(attempt, message, parent_thread_id)));
+}
+
+async function messagesOf(attempt: Attempt, calls: Recollection["calls"]): Promise<Message[]> {
+  const conversations = calls.map((call) =>
+    Array.isArray(call)
+      ? call
+      : attempt.ask((thread) => thread.messagesFrom(call.brief_id), call.thread_id),
+  );
+  return (await Promise.all(conversations)).flat();
 }

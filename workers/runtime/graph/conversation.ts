@@ -11,7 +11,6 @@ interface Delegation {
   parent: Conversation;
   call_id: string;
   brief: HumanMessage;
-  history: Message[];
 }
 
 /** One agent at work: the run's own for a turn, or a subagent for one call. */
@@ -31,17 +30,21 @@ export class Conversation implements Disposable {
   /** What must be closed when the conversation ends. */
   readonly resources = new DisposableStack();
 
-  static ofRun(attempt: Attempt): Conversation {
+  /** `memory` is what a job remembers of its subagent's earlier calls. */
+  static ofRun(attempt: Attempt, memory: Message[]): Conversation {
     const { plan, limits } = attempt.order;
     const agent = definitionOf(plan, "agent", plan.agent);
     const least = (key: "steps" | "tokens" | "seconds") =>
       Math.min(limits[key], agent.limits[key] ?? Infinity);
     const capped = { steps: least("steps"), tokens: least("tokens"), seconds: least("seconds") };
-    return new Conversation(attempt, { ...agent, limits: capped });
+    return new Conversation(attempt, { ...agent, limits: capped }, [
+      ...memory,
+      ...attempt.turn.history,
+    ]);
   }
 
-  constructor(attempt: Attempt, agent: AgentRecord, delegation?: Delegation) {
-    const { parent, call_id, brief, history = attempt.turn.history } = delegation ?? {};
+  constructor(attempt: Attempt, agent: AgentRecord, history: Message[], delegation?: Delegation) {
+    const { parent, call_id, brief } = delegation ?? {};
     const holder = parent ? `Agent "${agent.name}"` : "The run";
     const timeUp = new AbortController();
     this.attempt = attempt;

@@ -70,8 +70,10 @@ export class Attempt {
     });
   }
 
-  ask<T>(call: (thread: ThreadApi) => Promise<T>): Promise<T> {
-    return withRetries("The thread", () => call(threadObject(this.env, this.thread)));
+  /** Asks the run's thread, or another of the same actor: a job's, or the one that started a job. */
+  ask<T>(call: (thread: ThreadApi) => Promise<T>, thread_id = this.thread.thread_id): Promise<T> {
+    const ref = { ...this.thread, thread_id };
+    return withRetries("The thread", () => call(threadObject(this.env, ref)));
   }
 
   async #commit(batch: number, writes: Write[]): Promise<void> {

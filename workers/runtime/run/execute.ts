@@ -1,6 +1,7 @@
 import { MandateError } from "../../../src/shared/errors.ts";
 import { logFault } from "../../../src/shared/log.ts";
 import { jobHandback } from "../delegation/job-handback.ts";
+import { memoryOfJob } from "../delegation/memory.ts";
 import { Conversation } from "../graph/conversation.ts";
 import { converse } from "../graph/converse.ts";
 import { Paused } from "../graph/paused.ts";
@@ -19,7 +20,7 @@ export async function execute(attempt: Attempt): Promise<"over" | "again"> {
 }
 
 async function work(attempt: Attempt): Promise<Ending> {
-  using conversation = Conversation.ofRun(attempt);
+  using conversation = Conversation.ofRun(attempt, await memoryOfJob(attempt));
   const messages = await converse(conversation);
   const { job } = attempt.turn;
   return { status: "success", result: job && (await jobHandback(conversation, messages, job)) };

@@ -55,7 +55,7 @@ function apply(db: Database, run: RunRow, write: Write): void {
       markUsed(db, write.ids, write.as);
       break;
     case "remember":
-      remember(db, write.key, write.call_id);
+      remember(db, write.key, write.call_id, write.job_id);
       break;
     case "summary":
       keepSummary(db, write.summary);

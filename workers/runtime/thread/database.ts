@@ -1,6 +1,6 @@
 import type { ActorRef } from "../../../src/shared/actor.ts";
 import type { Limits } from "../../../src/shared/limits.ts";
-import type { JobInput } from "../../../src/shared/rpc.ts";
+import type { JobFacts } from "../protocol.ts";
 import { LargeValues, type Packed } from "../storage/large-values.ts";
 import { FORMAT, SCHEMA } from "./schema.ts";
 
@@ -12,7 +12,7 @@ export interface ThreadFacts {
   thread_id: string;
   /** Those of its latest run. */
   limits: Limits;
-  job?: { id: string; parent_thread_id: string; handback: JobInput["handback"] };
+  job?: JobFacts;
 }
 
 type Param = string | number | null;

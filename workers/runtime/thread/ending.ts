@@ -60,11 +60,11 @@ export function endPause(db: Database, error: ErrorBody): void {
   tellParent(db, newsOf(db, error));
 }
 
-/** Ends all that is live in a thread: queued runs first, so that none of them is woken. */
+/** Ends all that is live in a thread: the newest first, so that no queued run or job is woken. */
 export function halt(db: Database, reason: ErrorBody): void {
   for (const run of queue(db).toReversed()) endFromOutside(db, run, reason);
   endPause(db, reason);
-  for (const { id } of listJobs(db)) stopJob(db, id, reason);
+  for (const { id } of listJobs(db).toReversed()) stopJob(db, id, reason);
 }
 
 function becauseOf(error: ErrorBody | undefined): string {

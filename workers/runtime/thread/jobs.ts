@@ -12,8 +12,13 @@ import { append } from "./event-log.ts";
 import { post, report } from "./outbox.ts";
 
 interface JobRow {
+  id: string;
   status: JobStatus;
   result_seq: number | null;
+  /** Jobs that share a subagent's memory take turns. */
+  memory: string | null;
+  /** Held here until it is this job's turn. */
+  start: Packed<JobStart> | null;
   /** `path` is that of the agent that started the job. */
   body: Packed<Omit<Job, "status"> & { path: string[] }>;
 }
@@ -42,11 +47,25 @@ export function addJob(db: Database, run_id: string, start: JobStart, path: stri
   const { run_id: id, thread_id, plan } = start;
   const fields = { id, agent: plan.agent, thread_id, created_at: Date.now() };
   const body = db.pack({ ...fields, path });
-  db.run("INSERT INTO jobs (id, status, body) VALUES (?, 'pending', ?)", id, body);
+  const memory = start.input.memory ?? null;
+  const waits = firstInLine(db, memory) !== undefined;
+  db.run(
+    "INSERT INTO jobs (id, status, memory, start, body) VALUES (?, 'pending', ?, ?, ?)",
+    id,
+    memory,
+    waits ? db.pack(start) : null,
+    body,
+  );
   const job: Job = { ...fields, status: "pending" };
   append(db, { run_id }, { type: "job", job });
-  post(db, { lane: "jobs", type: "start", start });
+  if (!waits) post(db, { lane: "jobs", type: "start", start });
   return job;
+}
+
+/** The oldest live job of those that share a memory. */
+export function firstInLine(db: Database, memory: string | null): JobRow | undefined {
+  const line = db.all<JobRow>("SELECT * FROM jobs WHERE memory = ? ORDER BY n", memory);
+  return line.find(({ status }) => isLive(status));
 }
 
 /** A job's end is written once: news that comes after it changes nothing. */
@@ -62,7 +81,19 @@ export function updateJob(db: Database, { id, status, result }: JobNews): void {
     id,
   );
   if (result) indexArtifacts(db, seq, db.unpack(row.body).path, result);
-  if (!isLive(status)) report(db, { type: "job.ended", run_id: id, agent: job.agent, ended: job });
+  if (isLive(status)) return;
+  report(db, { type: "job.ended", run_id: id, agent: job.agent, ended: job });
+  takeStart(db, row);
+  const start = takeStart(db, firstInLine(db, row.memory));
+  if (start) post(db, { lane: "jobs", type: "start", start });
+}
+
+function takeStart(db: Database, row: JobRow | undefined): JobStart | undefined {
+  if (!row?.start) return undefined;
+  const start = db.unpack(row.start);
+  db.release(row.start);
+  db.run("UPDATE jobs SET start = NULL WHERE id = ?", row.id);
+  return start;
 }
 
 export function stopJob(db: Database, id: string, reason: ErrorBody): void {

@@ -1,21 +1,51 @@
 /** What outlives a turn for the sake of later requests: remembered subagents, and summaries. */
 import type { Message } from "../../../src/shared/messages.ts";
-import type { Summary } from "../protocol.ts";
+import { briefId } from "../ids.ts";
+import type { Recollection, Summary } from "../protocol.ts";
 import type { Database } from "./database.ts";
+import { firstInLine, listJobs } from "./jobs.ts";
 import { chainTo, head } from "./segments.ts";
 import { readMessages } from "./transcript.ts";
 
-export function remember(db: Database, key: string, callId: string): void {
-  insert(db, `call:${key}`, callId);
+/** A subagent's call that succeeded, or one that started a job, which may yet succeed. */
+interface Remembered {
+  call_id: string;
+  job_id?: string;
+  segment: number;
+}
+
+export function remember(db: Database, key: string, call_id: string, job_id?: string): void {
+  insert(db, `call:${key}`, { call_id, job_id, segment: head(db)?.n ?? 0 });
 }
 
 /** Only the current branch is remembered: an edit takes back what subagents heard after it. */
-export function recall(db: Database, key: string, exceptCallId: string): Message[] {
+export function recall(db: Database, key: string, exceptCallId?: string): Recollection {
   const segments = chainTo(db, head(db)?.n ?? null);
-  const conversations = db
-    .bodies<string>("SELECT body FROM memories WHERE key = ?", `call:${key}`)
-    .filter((callId) => callId !== exceptCallId);
-  return readMessages(db, { conversations, segments });
+  const query = "SELECT body FROM memories WHERE key = ? ORDER BY n";
+  const all = db.bodies<Remembered>(query, `call:${key}`);
+  // A call that is made again after a crash is remembered again.
+  const remembered = [...new Map(all.map((call) => [call.call_id, call])).values()].filter(
+    ({ call_id, segment }) => call_id !== exceptCallId && segments.includes(segment),
+  );
+  const conversations = remembered.map(({ call_id }) => call_id);
+  const byBrief = splitAt(readMessages(db, { conversations }), conversations.map(briefId));
+  const jobs = new Map(listJobs(db).map((job) => [job.id, job]));
+  const calls = remembered.map(({ call_id, job_id = "" }) => {
+    const [job, brief_id] = [jobs.get(job_id), briefId(call_id)];
+    if (job?.status === "completed") return { thread_id: job.thread_id, brief_id };
+    return byBrief.get(brief_id) ?? [];
+  });
+  return { calls, live_job: firstInLine(db, key)?.id };
+}
+
+/** Calls take turns, so the messages of each follow its brief unmixed. */
+function splitAt(messages: Message[], briefIds: string[]): Map<string, Message[]> {
+  const briefs = new Set(briefIds);
+  let current = "";
+  return Map.groupBy(messages, ({ id }) => {
+    if (briefs.has(id)) current = id;
+    return current;
+  });
 }
 
 export function keepSummary(db: Database, summary: Summary): void {
@@ -27,6 +57,6 @@ export function summaries(db: Database): Summary[] {
   return db.bodies("SELECT body FROM memories WHERE key LIKE 'summary:%'");
 }
 
-function insert(db: Database, key: string, value: string | Summary): void {
+function insert(db: Database, key: string, value: Remembered | Summary): void {
   db.run("INSERT INTO memories (key, body) VALUES (?, ?)", key, db.pack(value));
 }

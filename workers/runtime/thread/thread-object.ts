@@ -17,6 +17,7 @@ import type {
   IndexedArtifact,
   JobNews,
   JobStart,
+  Recollection,
   ThreadApi,
   Write,
 } from "../protocol.ts";
@@ -33,7 +34,7 @@ import { holderOf, listRuns, viewRun } from "./run-table.ts";
 import { history, snapshot } from "./snapshots.ts";
 import { Thread } from "./thread.ts";
 import { trace } from "./trace.ts";
-import { readMessages } from "./transcript.ts";
+import { messagesFrom, readMessages } from "./transcript.ts";
 
 const CANCELLED: ErrorBody = { code: "cancelled", message: "The run was cancelled." };
 
@@ -125,8 +126,12 @@ export class ThreadObject extends DurableObject<Env> implements ThreadApi {
     return this.#db ? readMessages(this.#db, { conversations: [callId] }) : [];
   }
 
-  async memory(key: string, callId: string): Promise<Message[]> {
-    return this.#db ? recall(this.#db, key, callId) : [];
+  async memory(key: string, callId?: string): Promise<Recollection> {
+    return this.#db ? recall(this.#db, key, callId) : { calls: [] };
+  }
+
+  async messagesFrom(messageId: string): Promise<Message[]> {
+    return this.#db ? messagesFrom(this.#db, messageId) : [];
   }
 
   async artifacts(): Promise<IndexedArtifact[]> {

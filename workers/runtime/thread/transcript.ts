@@ -39,6 +39,11 @@ export function readMessages(db: Database, selection: Selection): Message[] {
   return inCallOrder(messages.reverse());
 }
 
+export function messagesFrom(db: Database, messageId: string): Message[] {
+  const messages = readMessages(db, {});
+  return messages.slice(messages.findIndex(({ id }) => id === messageId));
+}
+
 /** Results are stored as they arrive, and read in the order in which they were asked for. */
 function inCallOrder(messages: Message[]): Message[] {
   const results = new Map(messages.flatMap((m) => (m.role === "tool" ? [[m.call_id, m]] : [])));
