@@ -322,6 +322,34 @@ describe("memory: thread", () => {
     await send("Three.", task("aide", "e"));
     expect(contents("aide").slice(1)).toEqual([...earlier, "d", "Got d.", "Three.", "e"]);
   });
+
+  it("gives an edit and a regeneration the state and subagent memory of their branch", async () => {
+    mandate.provider.follow(({ model, user, results }) => {
+      if (model === "aide") return `Noted ${user}`;
+      return results.length > 0 ? "Done." : { calls: [task("aide", user)] };
+    });
+    const thread = await team({
+      prompt: "Page: {{state.page}}",
+      state: { page: { type: "string", client_writable: true } },
+      subagents: [{ name: "aide", memory: "thread" }],
+    });
+    const heard = () => contents("aide").slice(1);
+    const page = () => contents("boss")[0];
+    await thread.run({ input: { ...say("a"), state: { page: "first" } } });
+    const { checkpoint } = await thread.state();
+    await thread.run({ input: { ...say("b"), state: { page: "second" } } });
+    expect(heard()).toEqual(["a", "Noted a", "b"]);
+    expect(page()).toContain("Page: second");
+
+    await thread.send("edited", { checkpoint });
+    expect(heard()).toEqual(["a", "Noted a", "edited"]);
+    expect(page()).toContain("Page: first");
+
+    await thread.run({ input: null, checkpoint: (await thread.state()).parent_checkpoint });
+    expect(heard()).toEqual(["a", "Noted a", "edited"]);
+    await thread.send("c");
+    expect(heard()).toEqual(["a", "Noted a", "edited", "Noted edited", "c"]);
+  });
 });
 
 describe("a skill", () => {
