@@ -36,6 +36,14 @@ test("a long wait outlasts any number of restarts", async () => {
   expect(await read((request) => (request < 20 ? 60_000 : undefined))).toEqual([1, 2, 3]);
 });
 
+test("a socket that stays silent is replaced, less and less often", async () => {
+  const asked: number[] = [];
+  const day = 86_400_000;
+  expect(await read(() => (asked.push(Date.now()) < 7 ? day : undefined))).toEqual([1, 2, 3]);
+  const waits = asked.slice(1, 7).map((at, n) => (at - asked[n]!) / 1000);
+  expect(waits).toEqual([5, 10, 20, 40, 60, 60]);
+});
+
 test("a thread that keeps failing at once is reported", async () => {
   await expect(read(() => 0)).rejects.toMatchObject({ code: "unavailable" });
 });

@@ -6,6 +6,12 @@ import { type RuntimeApi, subscriptionUrl, type ThreadRef } from "../../../src/s
 const SETTLED_MS = 5000;
 
 /**
+ * The socket of a crashed object can stay open and say nothing, so a silent one is replaced. The
+ * longer a thread has been quiet, the less often: it should spend that time hibernating.
+ */
+const LONGEST_SILENCE_MS = 60_000;
+
+/**
  * A thread's events after `from.after`, until the requested run is over or `signal` aborts. A page
  * is asked for only when the last one has been read. A restart of the thread's object is not seen.
  */
@@ -17,6 +23,7 @@ export async function* subscribe(
 ): AsyncGenerator<ThreadEvent> {
   const request = { ...from };
   let socket: WebSocket | undefined;
+  let patience = SETTLED_MS;
   const hangUp = (): void => {
     socket?.close();
     socket = undefined;
@@ -25,11 +32,14 @@ export async function* subscribe(
     const asked = Date.now();
     try {
       socket ??= await connect(runtime, thread);
-      return await ask(socket, request, signal);
+      const page = await ask(socket, request, patience, signal);
+      patience = SETTLED_MS;
+      return page;
     } catch (error) {
       hangUp();
-      if (Date.now() - asked > SETTLED_MS) return { events: [], ended: false };
-      throw error;
+      if (Date.now() - asked < SETTLED_MS) throw error;
+      patience = Math.min(patience * 2, LONGEST_SILENCE_MS);
+      return { events: [], ended: false };
     }
   };
   try {
@@ -53,7 +63,12 @@ async function connect(runtime: RuntimeApi, thread: ThreadRef): Promise<WebSocke
 }
 
 /** The next page, which is the last if the subscriber leaves meanwhile. */
-async function ask(socket: WebSocket, request: PageRequest, signal: AbortSignal): Promise<Page> {
+async function ask(
+  socket: WebSocket,
+  request: PageRequest,
+  patience: number,
+  signal: AbortSignal,
+): Promise<Page> {
   if (signal.aborted) return { events: [], ended: true };
   const { promise, resolve, reject } = Promise.withResolvers<Page>();
   const listening = new AbortController();
@@ -63,10 +78,12 @@ async function ask(socket: WebSocket, request: PageRequest, signal: AbortSignal)
   socket.addEventListener("close", lost, options);
   socket.addEventListener("error", lost, options);
   signal.addEventListener("abort", () => resolve({ events: [], ended: true }), options);
+  const silence = setTimeout(lost, patience);
   try {
     socket.send(JSON.stringify(request));
     return await promise;
   } finally {
+    clearTimeout(silence);
     listening.abort();
   }
 }
