@@ -3,6 +3,7 @@ import { logFault } from "../../../src/shared/log.ts";
 export interface Frame {
   id?: string;
   event?: string;
+  /** Sent as JSON. A string is sent as it is, and must be one line. */
   data: unknown;
 }
 
@@ -28,7 +29,7 @@ export function sseResponse(frames: Source<Frame>, delivery: Delivery): Response
   async function* text(signal: AbortSignal): AsyncGenerator<string> {
     for await (const { id, event, data } of frames(signal)) {
       const head = (event ? `event: ${event}\n` : "") + (id ? `id: ${id}\n` : "");
-      yield `${head}data: ${JSON.stringify(data)}\n\n`;
+      yield `${head}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`;
     }
   }
   return respond(text, "text/event-stream", ": heartbeat\n\n", delivery);

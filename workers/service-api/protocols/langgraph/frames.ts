@@ -1,14 +1,14 @@
 import { z } from "zod";
 import type { ErrorBody } from "../../../../src/shared/errors.ts";
 import type { Origin, ThreadEvent } from "../../../../src/shared/events.ts";
-import { cardOf, type Message, type ToolMessage } from "../../../../src/shared/messages.ts";
+import { cardOf, type ToolCall, type ToolMessage } from "../../../../src/shared/messages.ts";
 import { interruptOf } from "./interrupts.ts";
-import { aiChunk, wireMessage } from "./messages.ts";
+import { aiChunk, removal, wireMessage } from "./messages.ts";
 
-const SERVED = ["values", "messages-tuple", "updates", "custom"] as const;
+const SERVED = ["values", "messages-tuple", "messages", "updates", "custom", "tools"] as const;
 
 /** Clients ask for these by habit. They would show prompts and configuration, so they stay empty. */
-const SILENT = ["debug", "tasks", "checkpoints", "events", "tools", "lifecycle"] as const;
+const SILENT = ["debug", "tasks", "checkpoints", "events", "lifecycle"] as const;
 
 export const StreamModes = z.preprocess(
   (modes) => [modes].flat(),
@@ -39,7 +39,7 @@ type Candidate = [mode: (typeof SERVED)[number] | "end" | "error", data: unknown
 /** One stored event as frames of LangGraph's runs API. */
 export function framesOf(event: ThreadEvent, view: View): RunFrame[] {
   const path = "path" in event ? event.path : [];
-  return candidatesOf(event).flatMap(([mode, data], slot) => {
+  return candidatesOf(event, view).flatMap(([mode, data], slot) => {
     if (mode === "end" || mode === "error") return { slot, event: mode, data };
     if (!view.modes.includes(mode)) return [];
     const name = mode === "messages-tuple" ? "messages" : mode;
@@ -60,23 +60,23 @@ export function failureOf(run: { status: string; error?: ErrorBody }): object | 
   return { error: code, message, details };
 }
 
-function candidatesOf(event: ThreadEvent): Candidate[] {
+function candidatesOf(event: ThreadEvent, view: View): Candidate[] {
   switch (event.type) {
     case "run.started":
       return [["values", WHOLE_STATE]];
     case "run.ended":
       return endOf(event);
     case "delta":
-      return [tuple(event, "model", aiChunk(event.message_id, event.text, event.reasoning))];
+      return [tuple(event, view, "model", aiChunk(event.message_id, event.text, event.reasoning))];
     case "reset": {
       const { message_id, agent, path } = event;
       return [
-        tuple(event, "model", { type: "remove", id: message_id, content: "" }),
+        tuple(event, view, "model", removal(message_id)),
         ["custom", { type: "reset", message_id, agent, path }],
       ];
     }
     case "message":
-      return wholeMessage(event, event.message, event.streamed);
+      return wholeMessage(event, view);
     case "notice": {
       const { code, message, agent, path } = event;
       return [["custom", { type: "notice", code, message, agent, path }]];
@@ -92,17 +92,23 @@ function candidatesOf(event: ThreadEvent): Candidate[] {
   }
 }
 
-function wholeMessage({ agent, path }: Origin, message: Message, streamed = false): Candidate[] {
+function wholeMessage(event: Extract<ThreadEvent, { type: "message" }>, view: View): Candidate[] {
+  const { agent, path, message, streamed } = event;
   if (message.role === "human") return [];
   const wire = wireMessage(message);
   if (message.role === "ai") {
     const rest = streamed ? { ...wire, ...aiChunk(message.id, "") } : wire;
-    return [tuple({ agent, path }, "model", rest), ["updates", { model: { messages: [wire] } }]];
+    return [
+      tuple(event, view, "model", rest),
+      ["updates", { model: { messages: [wire] } }],
+      ...message.calls.map(toolStart),
+    ];
   }
   return [
-    tuple({ agent, path }, "tools", wire),
+    tuple(event, view, "tools", wire),
     ["updates", { tools: { ...message.state, messages: [wire] } }],
     ...cardsOf(message, { tool_call_id: message.call_id, agent, path }),
+    toolEnd(message),
   ];
 }
 
@@ -117,8 +123,22 @@ function endOf(event: Extract<ThreadEvent, { type: "run.ended" }>): Candidate[] 
   return [...frames, failure ? ["error", failure] : ["end", null]];
 }
 
-function tuple({ agent }: Origin, langgraph_node: string, message: object): Candidate {
-  return ["messages-tuple", [message, { langgraph_node, agent }]];
+/** The React hook merges tuples into `values`, and knows a subagent's only by `checkpoint_ns`. */
+function tuple(origin: Origin, view: View, langgraph_node: string, message: object): Candidate {
+  const { agent, path } = origin;
+  const checkpoint_ns =
+    path.length > 0 && view.modes.includes("values") ? namespaceOf(path) : undefined;
+  return ["messages-tuple", [message, { langgraph_node, agent, checkpoint_ns }]];
+}
+
+function toolStart({ id: toolCallId, name, args: input }: ToolCall): Candidate {
+  return ["tools", { event: "on_tool_start", toolCallId, name, input }];
+}
+
+function toolEnd({ call_id: toolCallId, name, status, content }: ToolMessage): Candidate {
+  return status === "error"
+    ? ["tools", { event: "on_tool_error", toolCallId, name, error: content }]
+    : ["tools", { event: "on_tool_end", toolCallId, name, output: content }];
 }
 
 function cardsOf({ artifacts = [] }: ToolMessage, source: object): Candidate[] {

@@ -24,6 +24,11 @@ export function aiChunk(id: string, content: string, reasoning?: string): Record
   return { type: "ai", id, content, additional_kwargs };
 }
 
+/** Takes back a message that broke off. */
+export function removal(id: string): Record<string, unknown> {
+  return { type: "remove", id, content: "" };
+}
+
 export function valuesOf(snapshot: Snapshot | null): Record<string, unknown> {
   return { ...snapshot?.state, messages: snapshot?.messages.map(wireMessage) ?? [] };
 }

@@ -5,6 +5,7 @@ import type { Run } from "../../../../src/shared/runs.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { subscribe } from "../../threads/subscription.ts";
 import type { Frame } from "../streaming.ts";
+import { CumulativeMessages } from "./cumulative.ts";
 import { failureOf, framesOf, type View, WHOLE_STATE } from "./frames.ts";
 import { interruptOf } from "./interrupts.ts";
 import { valuesOf } from "./messages.ts";
@@ -41,10 +42,15 @@ export async function* runFrames(
 ): AsyncGenerator<Frame> {
   const { runtime, thread, run } = followed;
   if (!cursor) yield { id: "0-0", event: "metadata", data: { run_id: run.id, attempt: 1 } };
-  const from = { after: Math.max(run.after_seq, (cursor?.seq ?? 0) - 1), run_id: run.id };
+  const cumulative = view.modes.includes("messages") ? new CumulativeMessages(view) : undefined;
+  // Text adds up from the run's start, wherever the client is.
+  const after = cursor && !cumulative ? cursor.seq - 1 : 0;
+  const from = { after: Math.max(run.after_seq, after), run_id: run.id };
   for await (const stored of subscribe(runtime, thread, from, signal)) {
-    for (const { slot, event, data } of framesOf(stored, view)) {
-      if (stored.seq === cursor?.seq && slot <= cursor.slot) continue;
+    const frames = framesOf(stored, view);
+    if (cumulative) frames.push(...cumulative.framesOf(stored));
+    for (const { slot, event, data } of frames) {
+      if (cursor && (stored.seq - cursor.seq || slot - cursor.slot) <= 0) continue;
       const whole = data === WHOLE_STATE ? await valuesAt(followed, stored) : data;
       yield { id: `${stored.seq}-${slot}`, event, data: whole };
     }
