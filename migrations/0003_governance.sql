@@ -87,7 +87,7 @@ CREATE TABLE starts (
   owner TEXT NOT NULL,
   run_id TEXT NOT NULL,
   at INTEGER NOT NULL,
-  PRIMARY KEY (owner, run_id)
+  PRIMARY KEY (owner, at, run_id)
 ) STRICT, WITHOUT ROWID;
 
 -- The outbox of webhooks. A settled row stays for a while, so that no event is queued twice.

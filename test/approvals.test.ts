@@ -11,6 +11,7 @@ let shop: Loopback;
 let tenant: string;
 
 const APPROVE = { type: "approve" };
+const SHOP_KEY = "the-key-of-the-shop";
 
 beforeAll(async () => {
   mandate = await startMandate({ limits: { tool_response_bytes: 1000 } });
@@ -31,11 +32,16 @@ beforeAll(async () => {
     tool("hasty", { approval: { expires_in_seconds: 0.2 } }),
     tool("export", { callback: {} }),
     tool("brief", { callback: { timeout_seconds: 0.2 } }),
+    tool("audited", { callback: {}, approval: { when: '"interns" in actor.groups' } }),
+    tool("regional", { bind: { customer: "actor.id", region: "actor.region" } }),
+    tool("keyed", { auth: { secret: "shop", header: "X-Api-Key" } }),
     { kind: "tool", name: "ask_user", type: "ask_user" },
   ];
+  await mandate.admin.ok("PUT", "/v1/secrets/shop", { value: SHOP_KEY, origins: [shop.url] });
   await mandate.apply(
     EVERYONE,
     { kind: "role", name: "finance", members: [{ group: "treasury" }] },
+    { kind: "attribute", name: "region", of: ["actor"], type: "string" },
     tools,
     mandate.agent("boss", { subagents: [{ name: "billing", run: "either" }] }),
     mandate.agent("billing", { tools: tools.map(({ name }) => name) }),
@@ -113,6 +119,57 @@ describe("auth: actor", () => {
     expect(payload.exp! - payload.iat!).toBe(60);
     expect((await callerOf(mandate.url, token).call("GET", "/v1/approvals")).status).toBe(401);
   });
+
+  it("names the approver to an MCP server too, on the approved call alone", async () => {
+    const tools = ["look", "wipe"].map((name) => ({ name, inputSchema: { type: "object" } }));
+    const serverInfo = { name: "shop", version: "1" };
+    shop.handler = ({ body, headers }, response) => {
+      const result = {
+        initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo },
+        "tools/list": { tools },
+        "tools/call": { content: [{ type: "text", text: `Got ${headers.authorization}` }] },
+      }[body.method];
+      if (!result) response.statusCode = "id" in body ? 400 : 202;
+      return { jsonrpc: "2.0", id: body.id, result };
+    };
+    await mandate.apply(
+      { kind: "tool", name: "kit", type: "mcp", url: shop.url, auth: "actor", approval: ["wipe"] },
+      mandate.agent("handy", { tools: ["kit"] }),
+    );
+    mandate.provider.follow(({ results }) =>
+      results.length ? results.join() : { calls: [["kit_look"], ["kit_wipe"]] },
+    );
+    const thread = await openThread(await member("alice"), "handy");
+    await thread.send("Go.");
+    await thread.resume({ decisions: [APPROVE] });
+
+    const tokens = await Promise.all(shop.requests.map(actorToken));
+    const approved = shop.requests.filter((_, at) => tokens[at]!.payload.approver);
+    expect(approved.map(({ body }) => body.params.name)).toEqual(["wipe"]);
+    const answer = await thread.answer();
+    expect(answer).toMatch(/^Got Bearer .*,Got Bearer /);
+    for (const { token } of tokens) expect(answer).not.toContain(token);
+  });
+});
+
+describe("an HTTP tool", () => {
+  it("gets bound arguments from the token, and is not called for a user who lacks one", async () => {
+    const call: Call = ["regional", { amount: 1, customer: "bob" }];
+    await have(await member("alice", { attributes: { region: "eu" } }), "task", call);
+    await have(await member("carol"), "task", call);
+    expect(received()).toEqual([{ amount: 1, customer: "alice", region: "eu" }]);
+    expect(billingResults()).toEqual([expect.stringContaining("this user has no actor.region")]);
+  });
+
+  it("gets its secret, which the model never reads back, and a key for each call", async () => {
+    shop.handler = ({ headers }) => ({ echo: headers["x-api-key"] });
+    await have(await member("alice"), "task", ["keyed"], ["keyed"]);
+    const sent = (name: string) => shop.requests.map(({ headers }) => headers[name]);
+    expect(sent("x-api-key")).toEqual([SHOP_KEY, SHOP_KEY]);
+    expect(new Set(sent("idempotency-key")).size).toBe(2);
+    expect(billingResults()?.join()).toContain("echo");
+    expect(JSON.stringify(mandate.provider.prompts)).not.toContain(SHOP_KEY);
+  });
 });
 
 describe("the approvals inbox", () => {
@@ -178,6 +235,23 @@ describe("the approvals inbox", () => {
         { event: "approval.requested", who: "alice" },
         { event: "approval.answered", who: "fran", answer: "edit", args: { amount: 400 } },
       ]);
+  });
+
+  it("takes no answer from an approver who was suspended, or for a requester who lost a right", async ({
+    onTestFinished,
+  }) => {
+    const [fran, gil] = await Promise.all([treasurer(), treasurer({ subject: "gil" })]);
+    await have(await member("alice"), "task", ["payout", { amount: 500 }]);
+    const { id } = await waitingFor(fran);
+    await mandate.admin.ok("POST", "/v1/actors/suspend", { tenant, subject: "fran" });
+    expect((await answer(fran, id, APPROVE)).status).toBe(403);
+
+    const freeze = { effect: "forbid", actions: ["use"], resources: ["tool:payout"] };
+    await mandate.apply({ kind: "policy", name: "freeze", ...freeze, when: 'actor.id == "alice"' });
+    onTestFinished(() => mandate.admin.ok("DELETE", "/v1/records/policy/freeze"));
+    expect((await answer(gil, id, APPROVE)).status).toBe(403);
+    expect(await inbox(gil)).toMatchObject([{ id }]);
+    expect(received()).toEqual([]);
   });
 
   it("asks when `when` cannot be evaluated, and lets an admin key reject", async () => {
@@ -287,6 +361,22 @@ describe("a callback tool", () => {
       expect(shop.requests).toHaveLength(1);
     },
   );
+
+  it("that is under way is not put up for approval when the user's claims change", async () => {
+    const alice = await member("alice", { groups: [] });
+    const thread = await have(alice, "task", ["audited"], ["refund", { amount: 1 }]);
+    const intern = await member("alice", { groups: ["interns"] });
+    const { body } = await answer(intern, (await waitingFor(intern)).id, APPROVE);
+    await expect.poll(() => thread.status(body.run_id)).toBe("interrupted");
+    expect(await thread.interrupts()).toMatchObject([{ value: { type: "callback" } }]);
+  });
+
+  it("answers at once when its endpoint does", async () => {
+    shop.handler = () => ({ rows: 0 });
+    const thread = await have(await member("alice"), "task", ["export"]);
+    expect(await thread.answer()).toBe('{"rows":0}');
+    expect(await post("Late")).toBe(409);
+  });
 
   it("times out, and takes no result afterwards", async () => {
     const thread = await have(await member("alice"), "task", ["brief"]);

@@ -206,6 +206,36 @@ describe("a budget", () => {
     await expect.poll(total).toBe(115);
   });
 
+  it("stops a job, and keeps an approval waiting until there is room again", async () => {
+    await budget("tenant", 100);
+    const held = Promise.withResolvers<void>();
+    mandate.provider.follow(async ({ model, results }) => {
+      if (model === "boss") return results.length ? "Done." : { calls: [START_JOB, ["refund"]] };
+      await held.promise;
+      return { calls: [["another_step"]] };
+    });
+    const thread = await threadOf("alice");
+    await thread.send("Go.");
+    await expect.poll(() => mandate.provider.promptsOf("helper")).toHaveLength(1);
+    await report();
+    held.resolve();
+    await expect.poll(thread.jobs).toMatchObject([{ status: "failed" }]);
+    expect(mandate.provider.promptsOf("helper")).toHaveLength(1);
+
+    const [{ id }] = await thread.interrupts();
+    const reject = () => thread.user.call("POST", `/v1/approvals/${id}`, { type: "reject" });
+    expect((await reject()).status).toBe(402);
+    await mandate.apply({
+      kind: "budget",
+      name: "cap",
+      per: "tenant",
+      period: "month",
+      tokens: 999,
+    });
+    expect((await reject()).status).toBe(200);
+    await expect.poll(thread.answer).toBe("Done.");
+  });
+
   it("is refused on save when its condition reads what it cannot see", async () => {
     const record = { per: "actor", period: "day", tokens: 1, when: 'run.agent == "boss"' };
     expect((await mandate.admin.call("PUT", "/v1/records/budget/bad", record)).status).toBe(400);
@@ -229,6 +259,22 @@ describe("starts_per_minute", () => {
 
     await mandate.db.prepare("update starts set at = at - ?").bind(MINUTE).run();
     expect((await start(alice, { run_uid: ids[refused] })).status).toBe(200);
+  });
+
+  it("counts a run id again once it was free in between, and never a join of an old run", async () => {
+    const alice = await member("alice");
+    const [old, run_uid] = [randomUUID(), randomUUID()];
+    await start(alice, { run_uid: old });
+    await mandate.db.batch(
+      ["starts set at = at", "runs set created_at = created_at"].map((column) =>
+        mandate.db.prepare(`update ${column} - ${MINUTE} where owner ->> 1 = ?`).bind(tenant),
+      ),
+    );
+    expect((await start(alice, { run_uid: old })).status).toBe(200);
+    for (let started = 0; started < STARTS; started++) {
+      expect((await start(alice, { run_uid, bundle: "refused" })).status).toBe(400);
+    }
+    expect((await start(alice, { run_uid })).status).toBe(429);
   });
 });
 

@@ -6,6 +6,7 @@ import type { JsonSchema } from "../../../src/shared/records/fields.ts";
 import type { ApprovalRule } from "../../../src/shared/records/tool.ts";
 import { withRetries } from "../../../src/shared/retry.ts";
 import type { Conversation } from "../graph/conversation.ts";
+import { wasSent } from "./once.ts";
 import { CallQuestion } from "./question.ts";
 
 type Args = Record<string, unknown>;
@@ -30,8 +31,11 @@ export async function clear(
 
   const { when, by, expires_in_seconds }: ApprovalRule = approval === true ? {} : approval;
   const question = new CallQuestion(conversation, call, "approval");
-  if (when && !question.wasAsked && !(await applies(conversation, when, args))) {
-    return { args, preface: "" };
+  if (when && !question.wasAsked) {
+    // A request that has left was cleared. Asking now would let someone reject what has happened.
+    const isClear =
+      wasSent(conversation.attempt, call) || !(await applies(conversation, when, args));
+    if (isClear) return { args, preface: "" };
   }
   const answer = question.ask({ args, parameters, by }, expires_in_seconds);
   if (answer.type === "approve") return { args, approver: answer.by, preface: "" };

@@ -5,6 +5,7 @@ import type { ToolSpec } from "../models/request.ts";
 import { RequestFailure } from "../outbound/fetch.ts";
 import { excerpt, redact } from "../outbound/redact.ts";
 import { retrying } from "../outbound/retry.ts";
+import type { Credentials } from "./credentials.ts";
 import { failureText } from "./failures.ts";
 import { exchange, failUnansweredRequests, type McpOptions, mcpFetch } from "./mcp-wire.ts";
 
@@ -16,8 +17,16 @@ export interface McpResult {
 export interface McpSession {
   /** The permitted tools, under the server's own names. */
   tools: (ToolSpec & { idempotent: boolean })[];
-  /** A failure is a result that tells the model why: only an abort throws. */
-  call(name: string, args: Record<string, unknown>, signal: AbortSignal): Promise<McpResult>;
+  /**
+   * A failure is a result that tells the model why: only an abort throws.
+   * `credentials` take the place of the session's for this call.
+   */
+  call(
+    name: string,
+    args: Record<string, unknown>,
+    signal: AbortSignal,
+    credentials?: Credentials,
+  ): Promise<McpResult>;
   /** Never throws. */
   close(): Promise<void>;
 }
@@ -70,9 +79,10 @@ export async function connectMcp(tool: McpToolRecord, options: McpOptions): Prom
       parameters: definition.inputSchema,
       idempotent: isIdempotent(definition),
     })),
-    async call(name, args, signal) {
+    async call(name, args, signal, credentials) {
       const definition = offered.get(name);
-      if (definition) return callTool(client, definition, args, { ...options, signal });
+      if (definition)
+        return callTool(client, definition, args, { limits, signal, secret, ...credentials });
       return { status: "error", content: `The MCP server "${tool.name}" has no tool "${name}".` };
     },
     close,
@@ -83,16 +93,20 @@ async function callTool(
   client: Client,
   tool: Tool,
   args: Record<string, unknown>,
-  { limits, secret, signal }: McpOptions,
+  { limits, secret, signal, headers }: Pick<McpOptions, "limits" | "signal"> & Partial<Credentials>,
 ): Promise<McpResult> {
   // A model reads the result, so one that strays from the server's own schema is still of use.
   const toolDefinition = { ...tool, outputSchema: undefined };
   const send = (): Promise<CallToolResult> =>
-    exchange(limits, signal, (signal) =>
-      client.callTool(
-        { name: tool.name, arguments: args },
-        { signal, timeout: NO_TIMEOUT, toolDefinition },
-      ),
+    exchange(
+      limits,
+      signal,
+      (signal) =>
+        client.callTool(
+          { name: tool.name, arguments: args },
+          { signal, timeout: NO_TIMEOUT, toolDefinition },
+        ),
+      headers,
     );
   try {
     const result = await (isIdempotent(tool) ? retrying(send, signal) : send());

@@ -26,6 +26,8 @@ interface Exchange {
   signal: AbortSignal;
   fail(reason: unknown): void;
   bytes: number;
+  /** In place of the session's. */
+  headers?: Record<string, string>;
   response?: Response;
 }
 
@@ -37,11 +39,12 @@ export function exchange<T>(
   limits: Limits,
   outer: AbortSignal,
   work: (signal: AbortSignal) => Promise<T>,
+  headers?: Record<string, string>,
 ): Promise<T> {
   const broken = new AbortController();
   return withinToolTime(limits, AbortSignal.any([outer, broken.signal]), async (signal) => {
     signal.throwIfAborted();
-    const state: Exchange = { signal, fail: (reason) => broken.abort(reason), bytes: 0 };
+    const state: Exchange = { signal, fail: (reason) => broken.abort(reason), bytes: 0, headers };
     const aborted = Promise.withResolvers<never>();
     const stop = (): void => aborted.reject(signal.reason);
     signal.addEventListener("abort", stop);
@@ -69,9 +72,7 @@ export function mcpFetch({ headers, limits, allowLoopback }: McpOptions): FetchL
     // The notice that a call was cancelled outlives that call.
     const state = current.getStore()?.signal.aborted ? undefined : current.getStore();
     try {
-      const own = await headers().catch((error: unknown) => {
-        throw new RequestFailure(`was not called: ${causeOf(error)}`, { unsent: true });
-      });
+      const own = state?.headers ?? (await headers().catch(unsent));
       for (const [name, value] of Object.entries(own)) all.set(name, value);
       const signal = AbortSignal.any([init.signal, state?.signal].filter((one) => !!one));
       const request = { ...init, headers: all, signal };
@@ -84,6 +85,10 @@ export function mcpFetch({ headers, limits, allowLoopback }: McpOptions): FetchL
       throw error;
     }
   };
+}
+
+function unsent(error: unknown): never {
+  throw new RequestFailure(`was not called: ${causeOf(error)}`, { unsent: true });
 }
 
 /** The client would wait out a stream that breaks, so the exchange is told directly. */

@@ -62,11 +62,12 @@ function toolOf(
     description,
     parameters,
     async run({ call }) {
-      const { args, preface } = await clear(conversation, call, parameters, approval);
+      const { args, approver, preface } = await clear(conversation, call, parameters, approval);
       if (wasSent(attempt, call)) return OUTCOME_UNKNOWN;
       const { status, content } = await attempt.step(signal, async () => {
+        const credentials = await credentialsFor(attempt, record, approver);
         if (!idempotent) await markSent(attempt, call);
-        return session.call(name, args, signal);
+        return session.call(name, args, signal, credentials);
       });
       return { status, content: preface + content };
     },

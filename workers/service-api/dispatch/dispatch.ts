@@ -109,8 +109,8 @@ async function claimRunId(env: Env, order: Order, attempt: Attempt): Promise<voi
     auditAttempt(env, attempt),
     ...(order.counted ? countStart(start, starts_per_minute) : ([] as const)),
   ]);
-  demandCounted(standing, starts_per_minute, start.at);
   if (holder?.owner !== ownerOf(order.actor)) throw takenRunId();
+  demandCounted(standing, starts_per_minute, start.at);
   if (order.bundle === undefined) {
     if (holder.thread_id !== order.thread_id || holder.status !== "claimed") throw takenRunId();
   } else if (holder.thread_id !== order.thread_id) {

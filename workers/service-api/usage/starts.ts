@@ -17,20 +17,24 @@ interface Standing {
   oldest: number;
 }
 
-/** Counts a start if there is room, and a repeated one once. It is exact, as one transaction. */
+/**
+ * Counts a start if there is room, in the transaction that claims its run id. Requests that share a
+ * claim count once. An id that was freed and is claimed again counts again.
+ */
 export function countStart(
   { owner, run_id, at }: Start,
   perMinute: number,
 ): [Query, Query, Query<Standing>] {
+  const claim = sql`select owner, id, created_at from runs where id = ${run_id} and owner = ${owner}`;
   return [
     db
       .deleteFrom("starts")
       .where("owner", "=", owner)
       .where("at", "<=", at - START_WINDOW_MS),
-    sql`insert into starts (owner, run_id, at) select ${owner}, ${run_id}, ${at}
-      where (select count(*) from starts where owner = ${owner}) < ${perMinute}
+    sql`insert into starts (owner, run_id, at) ${claim}
+      and (select count(*) from starts where owner = ${owner}) < ${perMinute}
       on conflict do nothing`,
-    sql`select max(run_id = ${run_id}) as counted, min(at) as oldest
+    sql`select max((owner, run_id, at) in (${claim})) as counted, min(at) as oldest
       from starts where owner = ${owner}`,
   ];
 }
