@@ -34,6 +34,7 @@ beforeAll(async () => {
     tool("brief", { callback: { timeout_seconds: 0.2 } }),
     tool("audited", { callback: {}, approval: { when: '"interns" in actor.groups' } }),
     tool("regional", { bind: { customer: "actor.id", region: "actor.region" } }),
+    tool("flaky", { idempotent: true }),
     tool("keyed", { auth: { secret: "shop", header: "X-Api-Key" } }),
     { kind: "tool", name: "ask_user", type: "ask_user" },
   ];
@@ -120,10 +121,31 @@ describe("auth: actor", () => {
     expect((await callerOf(mandate.url, token).call("GET", "/v1/approvals")).status).toBe(401);
   });
 
+  it("gives each try a new token, under the same idempotency key", async () => {
+    shop.handler = ({ headers }, response) => {
+      response.writeHead(503, { "retry-after": "0" }).end(headers.authorization);
+    };
+    await have(await member("alice"), "task", ["flaky"]);
+    const tokens = await Promise.all(shop.requests.map(actorToken));
+    expect(new Set(tokens.map(({ payload }) => payload.jti)).size).toBe(4);
+    const keys = shop.requests.map(({ headers }) => headers["idempotency-key"]);
+    expect(keys).toEqual(Array(4).fill(keys[0]));
+    expect(billingResults()).toEqual([expect.stringContaining("503")]);
+    expect(billingResults()?.join()).not.toContain(tokens[3]!.token.slice(0, 40));
+  });
+
   it("names the approver to an MCP server too, on the approved call alone", async () => {
-    const tools = ["look", "wipe"].map((name) => ({ name, inputSchema: { type: "object" } }));
+    const tools = ["look", "wipe"].map((name) => ({
+      name,
+      inputSchema: { type: "object" },
+      annotations: { readOnlyHint: name === "look" },
+    }));
+    let looks = 0;
     const serverInfo = { name: "shop", version: "1" };
     shop.handler = ({ body, headers }, response) => {
+      if (body.params?.name === "look" && looks++ === 0) {
+        return response.writeHead(503, { "retry-after": "0" }).end();
+      }
       const result = {
         initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo },
         "tools/list": { tools },
@@ -144,6 +166,8 @@ describe("auth: actor", () => {
     await thread.resume({ decisions: [APPROVE] });
 
     const tokens = await Promise.all(shop.requests.map(actorToken));
+    expect(looks).toBe(2);
+    expect(new Set(tokens.map(({ token }) => token)).size).toBe(tokens.length);
     const approved = shop.requests.filter((_, at) => tokens[at]!.payload.approver);
     expect(approved.map(({ body }) => body.params.name)).toEqual(["wipe"]);
     const answer = await thread.answer();

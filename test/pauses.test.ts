@@ -219,6 +219,9 @@ describe("a background job", () => {
     );
     const trace = await thread.user.ok("GET", `/v1/runs/${job_id}/trace`);
     expect(trace.calls).toMatchObject([{ agent: "billing", status: "success" }]);
+    expect(new Set(trace.checks.map(({ result }) => result))).toEqual(new Set(["passed"]));
+    expect(JSON.stringify(trace.decision)).toContain("agent:billing");
+    expect(JSON.stringify(trace.decision)).not.toContain("agent:boss");
   });
 
   it("can be cancelled by the model or the user, and counts against live_jobs until then", async () => {

@@ -8,6 +8,8 @@ export interface Credentials {
   headers: Record<string, string>;
   /** To be scrubbed from whatever comes back. */
   secret?: string;
+  /** Called before another try, by which time an actor's token may have expired. */
+  renew?(): Promise<Credentials>;
 }
 
 export async function secretFor(
@@ -30,7 +32,8 @@ export async function credentialsFor(
     const { actor, run_id } = attempt.order;
     const claims = { actor: refOf(actor), audience: new URL(url).origin, run_id, approver };
     const secret = await withRetries("The signer", () => attempt.env.AUTHORITY.signActor(claims));
-    return { headers: { authorization: `Bearer ${secret}` }, secret };
+    const renew = () => credentialsFor(attempt, { auth, url }, approver);
+    return { headers: { authorization: `Bearer ${secret}` }, secret, renew };
   }
   const secret = await secretFor(attempt, auth.secret, url);
   const header = auth.header?.toLowerCase() ?? "authorization";

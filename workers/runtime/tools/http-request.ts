@@ -9,13 +9,11 @@ import {
 } from "../outbound/fetch.ts";
 import { redact } from "../outbound/redact.ts";
 import { retrying } from "../outbound/retry.ts";
+import type { Credentials } from "./credentials.ts";
 import { failureText, tooLarge, withinToolTime } from "./failures.ts";
 import { targetOf } from "./http-target.ts";
 
-export interface ToolRequestOptions {
-  headers: Record<string, string>;
-  /** Removed from whatever comes back. */
-  secret?: string;
+export interface ToolRequestOptions extends Credentials {
   signal: AbortSignal;
   limits: Limits;
   allowLoopback: boolean;
@@ -39,7 +37,13 @@ export async function sendToolRequest(
   args: Record<string, unknown>,
   options: ToolRequestOptions,
 ): Promise<ToolResponse> {
-  const send = (): Promise<ToolResponse> => sendOnce(tool, args, options);
+  let { headers, secret } = options;
+  let tries = 0;
+  async function send(): Promise<ToolResponse> {
+    const fresh = tries++ > 0 && (await options.renew?.());
+    if (fresh) [headers, secret] = [{ ...headers, ...fresh.headers }, fresh.secret];
+    return sendOnce(tool, args, { ...options, headers, secret });
+  }
   try {
     return await (isIdempotent(tool) ? retrying(send, options.signal) : send());
   } catch (error) {
@@ -48,7 +52,7 @@ export async function sendToolRequest(
       error instanceof RequestFailure
         ? error
         : new RequestFailure(`was not called: ${causeOf(error)}`, { unsent: true });
-    const content = failureText(tool.name, failure, isIdempotent(tool), options.secret);
+    const content = failureText(tool.name, failure, isIdempotent(tool), secret);
     const { response } = failure.facts;
     return { status: "error", content, ...(response && { http_status: response.status }) };
   }

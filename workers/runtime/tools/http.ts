@@ -84,11 +84,11 @@ function send(
   lastly: () => Promise<Record<string, string>>,
 ): ReturnType<typeof sendToolRequest> {
   return attempt.step(signal, async () => {
-    const { headers, secret } = await credentialsFor(attempt, record, approver);
+    const { headers, ...credentials } = await credentialsFor(attempt, record, approver);
     const key = stableId(attempt.thread, call.id);
     return sendToolRequest(record, args, {
       headers: { ...headers, "idempotency-key": key, ...(await lastly()) },
-      secret,
+      ...credentials,
       signal,
       limits: attempt.order.limits,
       allowLoopback: attempt.allowLoopback,

@@ -81,8 +81,8 @@ export async function connectMcp(tool: McpToolRecord, options: McpOptions): Prom
     })),
     async call(name, args, signal, credentials) {
       const definition = offered.get(name);
-      if (definition)
-        return callTool(client, definition, args, { limits, signal, secret, ...credentials });
+      const given = credentials ?? { secret };
+      if (definition) return callTool(client, definition, args, { limits, signal }, given);
       return { status: "error", content: `The MCP server "${tool.name}" has no tool "${name}".` };
     },
     close,
@@ -93,21 +93,22 @@ async function callTool(
   client: Client,
   tool: Tool,
   args: Record<string, unknown>,
-  { limits, secret, signal, headers }: Pick<McpOptions, "limits" | "signal"> & Partial<Credentials>,
+  { limits, signal }: Pick<McpOptions, "limits" | "signal">,
+  credentials: Partial<Credentials>,
 ): Promise<McpResult> {
   // A model reads the result, so one that strays from the server's own schema is still of use.
   const toolDefinition = { ...tool, outputSchema: undefined };
-  const send = (): Promise<CallToolResult> =>
-    exchange(
-      limits,
-      signal,
-      (signal) =>
-        client.callTool(
-          { name: tool.name, arguments: args },
-          { signal, timeout: NO_TIMEOUT, toolDefinition },
-        ),
-      headers,
+  const call = (signal: AbortSignal): Promise<CallToolResult> =>
+    client.callTool(
+      { name: tool.name, arguments: args },
+      { signal, timeout: NO_TIMEOUT, toolDefinition },
     );
+  let { headers, secret } = credentials;
+  let tries = 0;
+  async function send(): Promise<CallToolResult> {
+    if (tries++ > 0 && credentials.renew) ({ headers, secret } = await credentials.renew());
+    return exchange(limits, signal, call, headers);
+  }
   try {
     const result = await (isIdempotent(tool) ? retrying(send, signal) : send());
     return {
