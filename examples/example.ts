@@ -1,8 +1,9 @@
-import { readFile } from "node:fs/promises";
+import { join } from "node:path";
 import type { Hono } from "hono";
-import { parseAllDocuments } from "yaml";
-import type { Api } from "../src/cli/api.ts";
+import { readRecords } from "../src/cli/files/records.ts";
 import { StateFile } from "../src/cli/local/state.ts";
+import { PACKAGE } from "../src/cli/package.ts";
+import type { Client } from "../src/client/index.ts";
 import { offlineModel, type Reply, type Turn } from "./offline-model.ts";
 import { chooseProvider, modelRecord } from "./provider.ts";
 import { serve } from "./serve.ts";
@@ -30,7 +31,7 @@ export interface StartedExample extends Example {
   /** Which model answers, in words. */
   model: string;
   /** Saves the example's records. Those that are unchanged keep their version. */
-  install(admin: Api, mandate: string): Promise<void>;
+  install(admin: Client, mandate: string): Promise<void>;
 }
 
 /** Starts an example's API and its offline model. */
@@ -45,13 +46,11 @@ export async function startExample(example: Example, state: string): Promise<Sta
     model: provider.label,
     async install(admin, mandate): Promise<void> {
       addresses.resolve({ origin, mandate });
-      const yaml = await readFile(new URL(`${name}/records.yaml`, import.meta.url), "utf8");
-      const documents = parseAllDocuments(yaml.replaceAll(placeholder, origin));
-      const [mistake] = documents.flatMap(({ errors }) => errors);
-      if (mistake) throw new Error(`records.yaml: ${mistake.message}`);
-      const records = documents.map((document) => document.toJS());
-      await admin("POST", "/v1/apply", {
-        records: [await modelRecord(admin, provider), ...records],
+      const filed = readRecords([join(PACKAGE, "examples", name, "records.yaml")]);
+      const written = JSON.stringify([...filed.values()].map(({ record }) => record));
+      const records = JSON.parse(written.replaceAll(placeholder, origin));
+      await admin("POST /v1/apply", {
+        body: { records: [await modelRecord(admin, provider), ...records] },
       });
     },
   };

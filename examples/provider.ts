@@ -1,4 +1,4 @@
-import type { Api } from "../src/cli/api.ts";
+import type { Client, RecordInput } from "../src/client/index.ts";
 
 /** Where an example's `model:default` points. */
 export interface Provider {
@@ -26,9 +26,15 @@ export function chooseProvider(env: NodeJS.ProcessEnv, offlineUrl: string): Prov
 }
 
 /** Seals the provider's key, if it has one, and returns the model record to apply. */
-export async function modelRecord(admin: Api, { base_url, model, key }: Provider): Promise<object> {
-  const record = { kind: "model", name: "default", base_url, model };
+export async function modelRecord(
+  admin: Client,
+  { base_url, model, key }: Provider,
+): Promise<RecordInput> {
+  const record = { kind: "model", name: "default", base_url, model } as const;
   if (!key) return record;
-  await admin("PUT", "/v1/secrets/openai", { value: key, origins: [new URL(base_url).origin] });
+  await admin("PUT /v1/secrets/{name}", {
+    params: { name: "openai" },
+    body: { value: key, origins: [new URL(base_url).origin] },
+  });
   return { ...record, secret: "openai" };
 }

@@ -7,7 +7,7 @@ const DEMO = ["npm", "run", "--silent", "demo"];
 test("the demo shows a decision, a delegation, an artifact, a retrieval and four refusals", async () => {
   const demo = runCommand(DEMO);
   expect(await demo.status, demo.output).toBe(0);
-  expect(demo.output).toMatch(/✓ tool:list_orders +role:member/);
+  expect(demo.output).toMatch(/✓ use +tool:list_orders +role:member/);
   expect(demo.output).toMatch(/task → analyst[\s\S]*task → tracker/);
   expect(demo.output).toMatch(/<artifact .*│.*\[Artifact id=/);
   expect(demo.output).toMatch(/The report says: Your largest order is A-\d+/);

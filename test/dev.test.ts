@@ -111,7 +111,7 @@ test("a taken port, a state in use and a bad port are each named", async () => {
   ] as const;
   for (const [args, message] of cases) {
     const refused = runCommand(npmStart(...args));
-    expect(await refused.status).toBe(1);
+    expect(await refused.status).toBe(args[1] === "80a" ? 2 : 1);
     expect(refused.output).toContain(message);
   }
   expect(existsSync(join(state, "dev.json"))).toBe(true);

@@ -1,26 +1,27 @@
+import { existsSync, statSync } from "node:fs";
 import { styleText } from "node:util";
 import { type Example, startExample } from "../../examples/example.ts";
 import { helpdesk } from "../../examples/helpdesk/helpdesk.ts";
 import { research } from "../../examples/research/research.ts";
-import { type Api, connect } from "./api.ts";
+import { type Client, createClient } from "../client/index.ts";
+import { readSettings } from "./files/settings.ts";
+import { RECORDS_FOLDER } from "./layout.ts";
 import { type StackOptions, startStack } from "./local/stack.ts";
-import { StateFile } from "./local/state.ts";
+import { type Announcement, announcementIn } from "./local/state.ts";
+import { keepApplied } from "./local/watch.ts";
+import { type OutputOptions, report, withProgress } from "./terminal.ts";
 
 const EXAMPLES = { helpdesk, research };
 
-export interface DevOptions extends StackOptions {
-  example: keyof typeof EXAMPLES;
+export interface DevOptions extends StackOptions, OutputOptions {
+  example?: keyof typeof EXAMPLES;
   empty?: boolean;
 }
 
-/** `<state>/dev.json`, which appears when everything is ready. */
-interface Announcement {
-  url: string;
-  admin_key: string;
-}
-
-export async function dev(options: DevOptions): Promise<void> {
-  const announcement = new StateFile<Announcement>(options.state, "dev.json");
+export async function dev(given: string[], options: DevOptions): Promise<void> {
+  const { paths, chosen } = contentOf(given, options);
+  const vars = readSettings().get("dev")?.vars;
+  const announcement = announcementIn(options.state);
   const earlier = announcement.read();
   if (earlier && (await isRunning(earlier))) {
     throw new Error(
@@ -29,15 +30,15 @@ export async function dev(options: DevOptions): Promise<void> {
   }
   announcement.remove();
 
-  console.error("Starting the workers");
   // First, since a run that a crash cut short goes on as soon as the workers start.
-  const example = options.empty
-    ? undefined
-    : await startExample(EXAMPLES[options.example], options.state);
-  const { url, adminKey } = await startStack(options);
-  const admin = connect(url, adminKey);
+  const example = chosen && (await startExample(chosen, options.state));
+  const { url, adminKey } = await withProgress("Starting the workers", () =>
+    startStack({ ...options, vars }),
+  );
+  const admin = createClient({ url, token: adminKey });
   // Even an empty save tells Mandate its address, which callback URLs are made from.
-  await (example?.install(admin, url) ?? admin("POST", "/v1/apply", { records: [] }));
+  await (example?.install(admin, url) ?? admin("POST /v1/apply", { body: { records: [] } }));
+  if (paths.length > 0) await keepApplied(admin, paths, options.json ?? false);
 
   const lines = [
     `${styleText("bold", "Mandate is running at")} ${styleText("cyan", url)}`,
@@ -45,12 +46,25 @@ export async function dev(options: DevOptions): Promise<void> {
     `  Admin key  in ${announcement.path}`,
     `  API        ${url}/openapi.json`,
   ];
+  if (paths.length > 0) lines.push(`  Records    ${paths.join(", ")}, applied on each change`);
   if (example)
     lines.push(`  Model      ${example.model}`, "", await sampleRequest(url, admin, example));
-  console.log(`\n${lines.join("\n")}\n`);
+  report(options, { url, admin_key_in: announcement.path }, () => ["", ...lines, ""]);
 
   process.on("exit", () => announcement.remove());
   announcement.write({ url, admin_key: adminKey });
+}
+
+/** With nothing asked for, a project's own records are loaded, or else the helpdesk. */
+function contentOf(
+  paths: string[],
+  { example, empty }: DevOptions,
+): { paths: string[]; chosen?: Example } {
+  const missing = paths.find((path) => !existsSync(path));
+  if (missing) throw new Error(`There is no file or folder ${missing}.`);
+  if (example || empty || paths.length > 0) return { paths, chosen: example && EXAMPLES[example] };
+  const hasRecords = statSync(RECORDS_FOLDER, { throwIfNoEntry: false })?.isDirectory();
+  return hasRecords ? { paths: [RECORDS_FOLDER] } : { paths, chosen: helpdesk };
 }
 
 /** A killed process leaves its announcement behind, and its port may have a new owner by now. */
@@ -62,9 +76,13 @@ async function isRunning({ url, admin_key }: Announcement): Promise<boolean> {
   );
 }
 
-async function sampleRequest(url: string, admin: Api, { name, request }: Example): Promise<string> {
+async function sampleRequest(
+  url: string,
+  admin: Client,
+  { name, request }: Example,
+): Promise<string> {
   const alice = { subject: "alice", tenant: "acme", roles: ["member"], ttl_seconds: 3600 };
-  const { token } = await admin<{ token: string }>("POST", "/v1/tokens", alice);
+  const { token } = await admin("POST /v1/tokens", { body: alice });
   const body = {
     assistant_id: name,
     input: { messages: [{ role: "user", content: request }] },
@@ -77,5 +95,7 @@ async function sampleRequest(url: string, admin: Api, { name, request }: Example
     `  -H 'Authorization: Bearer ${token}' \\`,
     "  -H 'Content-Type: application/json' \\",
     `  -d '${JSON.stringify(body)}'`,
+    "",
+    `Or in a terminal: npx mandate chat ${name} --user alice --tenant acme --role member`,
   ].join("\n");
 }

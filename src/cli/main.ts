@@ -1,25 +1,137 @@
-import { InvalidArgumentError, Option, program } from "commander";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Command, Option, program } from "commander";
+import { RECORD_KINDS } from "../shared/records/record.ts";
+import { apply } from "./commands/apply.ts";
+import { chat } from "./commands/chat.ts";
+import { explain } from "./commands/explain.ts";
+import { exportRecords } from "./commands/export.ts";
+import { init } from "./commands/init.ts";
+import { deleteSecret, listSecrets, setSecret } from "./commands/secret.ts";
+import { token } from "./commands/token.ts";
+import { trace } from "./commands/trace.ts";
+import { EXIT, fail } from "./failure.ts";
+import { fileSchema } from "./files/schema.ts";
+import { RECORDS_FOLDER } from "./layout.ts";
+import { collect, parsePort, parseSeconds, withTarget, withUser } from "./options.ts";
+import { PACKAGE } from "./package.ts";
+import type { OutputOptions } from "./terminal.ts";
 
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError("Use a number from 0 to 65535.");
+let output: OutputOptions = {};
+
+program
+  .name("mandate")
+  .description("Run teams of AI agents inside your SaaS product.")
+  .version(JSON.parse(readFileSync(join(PACKAGE, "package.json"), "utf8")).version)
+  .showHelpAfterError("Add --help to see how it is used.")
+  .exitOverride(({ exitCode }) => process.exit(exitCode && EXIT.misused))
+  .hook("preAction", (_, chosen) => {
+    output = chosen.opts();
+  });
+
+function command(usage: string, description: string, parent: Command = program): Command {
+  return parent
+    .command(usage)
+    .description(description)
+    .option("--json", "print the result as JSON");
 }
 
-program.name("mandate").description("Run teams of AI agents inside your SaaS product.");
+command("init", "Write a starter set of records.")
+  .argument("[folder]", "the project's folder", ".")
+  .action(init);
 
-// A command is imported when it runs, so that --help does not wait for wrangler to load.
-program
-  .command("dev")
-  .description("Run Mandate on this machine, with no account and no network.")
+// The commands that load wrangler or make keys are imported when they run, so the rest start fast.
+command("dev", "Run Mandate on this machine, with no account and no network.")
+  .argument("[paths...]", `records to apply on each change (default: ${RECORDS_FOLDER}/)`)
   .option("--port <number>", "the port on 127.0.0.1, or 0 for any free one", parsePort, 8787)
   .option("--state <folder>", "where keys and data are kept", ".state")
   .addOption(
-    new Option("--example <name>", "the example to load")
+    new Option("--example <name>", "an example to load (default without records: helpdesk)")
       .choices(["helpdesk", "research"])
-      .default("helpdesk")
       .conflicts("empty"),
   )
-  .option("--empty", "load no example")
-  .action(async (options) => (await import("./dev.ts")).dev(options));
+  .option("--empty", "load nothing but the paths given")
+  .action(async (paths, options) => (await import("./dev.ts")).dev(paths, options));
 
-await program.parseAsync().catch((error: Error) => program.error(`error: ${error.message}`));
+withTarget(command("apply", "Save the records in files, all or none, and show what changed."))
+  .argument("[paths...]", "YAML and JSON files, skill folders, or folders of them", [
+    RECORDS_FOLDER,
+  ])
+  .option("--dry-run", "show what would change, and save nothing")
+  .option("--draft", "save without publishing")
+  .action(apply);
+
+withTarget(command("export", "Print the stored records, or write one file for each."))
+  .argument("[folder]", "a new folder to write into")
+  .addOption(new Option("--kind <kinds...>", "only these kinds").choices(RECORD_KINDS))
+  .option("--draft", "drafts, where they exist")
+  .action(exportRecords);
+
+withUser(withTarget(command("chat", "Talk to an agent. Given a message, answer it and exit.")))
+  .argument("<agent>", "the agent's name")
+  .argument("[message...]", "or pipe it to standard input")
+  .option("--thread <id>", "go on with an earlier conversation")
+  .option("--draft", "run drafts, where they exist")
+  .action(chat);
+
+withUser(withTarget(command("explain", "Say why a run would be allowed or refused.")))
+  .argument("<agent>", "the agent's name")
+  .option("--draft", "for a run of drafts")
+  .option("--resource <kind:name>", "switch an on_request link on; repeatable", collect)
+  .action(explain);
+
+withTarget(command("trace", "Show a run's decision, gate checks, calls and artifacts."))
+  .argument("[run]", "the run's id (default: the latest run)")
+  .action(trace);
+
+withUser(withTarget(command("token", "Mint a token for one of your users.")))
+  .option("--ttl <seconds>", "how long it lasts (default: an hour)", parseSeconds)
+  .action(token);
+
+const secret = program.command("secret").description("Store, list and delete secrets.");
+withTarget(command("set", "Store a secret, whose value is read from standard input.", secret))
+  .argument("<name>", "what records call it")
+  .option("--origin <url>", "where it may be sent; repeatable", collect)
+  // commander's own refusal would repeat the value.
+  .allowExcessArguments()
+  .action((name, options, { args }) => {
+    if (args.length === 1) return setSecret(name, options);
+    return secret.error(
+      "error: Pipe the value in. As an argument, it stays in the shell's history.",
+    );
+  });
+withTarget(command("list", "List the names and origins of secrets.", secret)).action(listSecrets);
+withTarget(command("delete", "Delete a secret that no record names.", secret))
+  .argument("<name>", "what records call it")
+  .action(deleteSecret);
+
+command("deploy", "Deploy Mandate to your Cloudflare account, or upgrade it there.")
+  .argument("[name]", "tells deployments on one account apart", "production")
+  .option("--dry-run", "check both workers, without an account")
+  .action(async (name, options) =>
+    (await import("./commands/deploy.ts")).deployCommand(name, options),
+  );
+
+command("keys", "Write a new set of keys, for use with plain wrangler.")
+  .argument("<service-api-file>", "for the Service API's secrets")
+  .argument("<runtime-file>", "for the Runtime's secrets")
+  .option("--local", "also allow http:// on loopback, as `wrangler dev` needs")
+  .action(async (serviceApi, runtime, options) =>
+    (await import("./commands/keys.ts")).writeKeys(serviceApi, runtime, options),
+  );
+
+command("schema", "Print the JSON Schema of record files, for editors.").action(() =>
+  console.log(JSON.stringify(fileSchema())),
+);
+
+// A reader such as `head` may leave early, which is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+  process.exit();
+});
+
+await program.parseAsync().catch((error: Error) => {
+  fail(error, output);
+  // Whatever `dev` has started by then would keep the process alive.
+  process.stdout.write("", () => process.stderr.write("", () => process.exit()));
+});

@@ -1,32 +1,15 @@
-import { execFile } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, globSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
-import { createRequire } from "node:module";
-import { dirname, join, resolve } from "node:path";
-import { promisify } from "node:util";
-import { buildWeb } from "../web/build.ts";
+import { join } from "node:path";
 import type { WorkerSecrets } from "./keys.ts";
+import { IS_INSTALLED, PACKAGE } from "./package.ts";
+import { wrangler } from "./wrangler.ts";
 
 export type WorkerName = keyof WorkerSecrets;
-
-const PACKAGE = resolve(import.meta.dirname, "../..");
 
 export const CONFIGS: Record<WorkerName, string> = {
   serviceApi: join(PACKAGE, "wrangler.toml"),
   runtime: join(PACKAGE, "workers/runtime/wrangler.toml"),
-};
-
-const WRANGLER = join(
-  dirname(createRequire(import.meta.url).resolve("wrangler/package.json")),
-  "bin/wrangler.js",
-);
-
-/** Keeps wrangler off the network (its banner looks for updates) and out of the home folder. */
-const OFFLINE = {
-  WRANGLER_SEND_METRICS: "false",
-  WRANGLER_SEND_ERROR_REPORTS: "false",
-  WRANGLER_HIDE_BANNER: "true",
-  WRANGLER_WRITE_LOGS: "false",
 };
 
 const BUILDS = join(PACKAGE, ".wrangler/builds");
@@ -45,7 +28,9 @@ export function builtWorkers(): Promise<string> {
 
 /** The folder of the Service API's static assets. */
 export function builtWeb(): Promise<string> {
-  return built("web", ["src/web/**/*.*", "src/web/_headers"], buildWeb);
+  return built("web", ["src/web/**/*.*", "src/web/_headers"], async (folder) =>
+    (await import("../web/build.ts")).buildWeb(folder),
+  );
 }
 
 /** A build takes seconds, so it is kept until its sources change. */
@@ -54,6 +39,7 @@ async function built(
   sources: string[],
   build: (folder: string) => Promise<unknown>,
 ): Promise<string> {
+  if (IS_INSTALLED) return join(PACKAGE, "dist", name);
   const folder = join(BUILDS, `${name}-${digestOf([...sources, ...SHARED_SOURCES])}`);
   if (existsSync(folder)) return folder;
   const draft = `${folder}.${process.pid}`;
@@ -78,9 +64,8 @@ function digestOf(sources: string[]): string {
 
 /** `entry` stands in for the config's own `main`. */
 export async function bundle(config: string, folder: string, ...entry: string[]): Promise<void> {
-  const args = [WRANGLER, "deploy", ...entry, "--dry-run", "--config", config, "--outdir", folder];
-  const options = { cwd: PACKAGE, env: { ...process.env, ...OFFLINE } };
-  await promisify(execFile)(process.execPath, args, options);
+  const args = ["deploy", ...entry, "--dry-run", "--config", config, "--outdir", folder];
+  await wrangler([...args, "--cwd", PACKAGE]);
 }
 
 function remove(folder: string): void {

@@ -1,10 +1,10 @@
 import type { Message } from "@langchain/langgraph-sdk";
-import type { Api } from "../../../src/cli/api.ts";
+import { endOf, gateLine, timelineLines, verdictLines } from "../../../src/cli/trace-lines.ts";
+import type { Client, Trace } from "../../../src/client/index.ts";
 import type { TraceSpan } from "../../../src/shared/runs.ts";
 import { helpdesk } from "../helpdesk.ts";
 import type { Customer } from "./customer.ts";
 import { confirm, heading, print, say, sideBySide } from "./terminal.ts";
-import { endOf, gateLine, printDecision, printTimeline, readTrace, type Trace } from "./trace.ts";
 
 interface Exchange {
   /** The tool results that the stream brought, by call id. */
@@ -13,7 +13,7 @@ interface Exchange {
 }
 
 /** Two turns on one thread: the customer asks for a report, then about what it says. */
-export async function showConversation(admin: Api, customer: Customer): Promise<void> {
+export async function showConversation(admin: Client, customer: Customer): Promise<void> {
   heading("A member of tenant acme asks for a report");
   const report = await ask(admin, customer, helpdesk.request);
   showDecision(report.trace);
@@ -24,12 +24,12 @@ export async function showConversation(admin: Api, customer: Customer): Promise<
   const question = "According to the report, what is my largest order?";
   const { trace } = await ask(admin, customer, question);
   print("");
-  printTimeline(trace.calls);
+  print(...timelineLines(trace.calls));
   print("");
   confirm("get_artifact returned the body.", trace.calls.some(isRetrieval));
 }
 
-async function ask(admin: Api, customer: Customer, text: string): Promise<Exchange> {
+async function ask(admin: Client, customer: Customer, text: string): Promise<Exchange> {
   say(customer.name, text);
   let runId = "";
   const results = new Map<string, string>();
@@ -47,13 +47,14 @@ async function ask(admin: Api, customer: Customer, text: string): Promise<Exchan
       else if (message.content) say("helpdesk", String(message.content));
     }
   }
-  return { results, trace: await readTrace(admin, runId) };
+  const trace = await admin("GET /v1/runs/{run_id}/trace", { params: { run_id: runId } });
+  return { results, trace };
 }
 
 function showDecision(trace: Trace): void {
   heading("The Service API decided first, over everything that the run could reach");
-  printDecision(trace);
-  print("", `Gate  ${gateLine(trace)}`, "");
+  print(...verdictLines(trace.decision?.verdicts ?? []));
+  print("", `Gate  ${gateLine(trace.checks)}`, "");
   confirm(
     "The gate admitted the signed bundle, and the run succeeded.",
     trace.status === "success",
@@ -62,7 +63,7 @@ function showDecision(trace: Trace): void {
 
 function showDelegation({ calls }: Trace): void {
   heading("The supervisor called its subagents");
-  printTimeline(calls);
+  print(...timelineLines(calls));
   const tasks = calls.filter(({ name }) => name === "task");
   const lastStart = Math.max(...tasks.map((task) => task.started_at));
   const overlap = tasks.length > 1 && tasks.every((task) => endOf(task) > lastStart);

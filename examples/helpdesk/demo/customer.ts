@@ -1,23 +1,23 @@
-import { Client } from "@langchain/langgraph-sdk";
-import { type Api, connect } from "../../../src/cli/api.ts";
+import { Client as Sdk } from "@langchain/langgraph-sdk";
+import type { Client, ClientOptions } from "../../../src/client/index.ts";
 
-/** A user of the shop, with a conversation and the two clients that a browser would have. */
+/** A user of the shop, with a token and a conversation. */
 export interface Customer {
   name: string;
-  api: Api;
-  sdk: Client;
+  target: ClientOptions;
+  sdk: Sdk;
   thread: string;
 }
 
 export async function signIn(
   url: string,
-  admin: Api,
+  admin: Client,
   name: string,
   roles: string[],
 ): Promise<Customer> {
   const claims = { subject: name, tenant: "acme", roles };
-  const { token } = await admin<{ token: string }>("POST", "/v1/tokens", claims);
-  const sdk = new Client({ apiUrl: url, apiKey: token });
+  const { token } = await admin("POST /v1/tokens", { body: claims });
+  const sdk = new Sdk({ apiUrl: url, apiKey: token });
   const { thread_id } = await sdk.threads.create();
-  return { name, api: connect(url, token), sdk, thread: thread_id };
+  return { name, target: { url, token }, sdk, thread: thread_id };
 }

@@ -1,21 +1,22 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { connect } from "../../../src/cli/api.ts";
 import { startStack } from "../../../src/cli/local/stack.ts";
+import { bold, dim } from "../../../src/cli/terminal.ts";
+import { createClient } from "../../../src/client/index.ts";
 import { startExample } from "../../example.ts";
 import { helpdesk } from "../helpdesk.ts";
 import { showConversation } from "./conversation.ts";
 import { signIn } from "./customer.ts";
 import { showRefusals } from "./refusals.ts";
-import { bold, dim, print } from "./terminal.ts";
+import { print } from "./terminal.ts";
 
 async function demo(state: string): Promise<void> {
   print("", bold("Mandate's helpdesk example"), dim("Starting both workers"));
   const example = await startExample(helpdesk, state);
   const { url, adminKey, close } = await startStack({ state, port: 0, quiet: true });
   try {
-    const admin = connect(url, adminKey);
+    const admin = createClient({ url, token: adminKey });
     await example.install(admin, url);
     print(dim(`Model: ${example.model}`));
     const alice = await signIn(url, admin, "alice", ["member"]);

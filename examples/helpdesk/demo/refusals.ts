@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Api } from "../../../src/cli/api.ts";
+import { bold } from "../../../src/cli/terminal.ts";
+import { gateLine } from "../../../src/cli/trace-lines.ts";
+import { type Client, createClient, send } from "../../../src/client/client.ts";
 import { type ErrorCode, MandateError } from "../../../src/shared/errors.ts";
 import type { Customer } from "./customer.ts";
-import { bold, confirm, heading, print, say } from "./terminal.ts";
-import { gateLine, readTrace } from "./trace.ts";
+import { confirm, heading, print, say } from "./terminal.ts";
 
 interface Dispatch {
   run_uid: string;
@@ -12,7 +13,11 @@ interface Dispatch {
 }
 
 /** Four dispatches that must not start, each for a reason of its own. */
-export async function showRefusals(admin: Api, member: Customer, guest: Customer): Promise<void> {
+export async function showRefusals(
+  admin: Client,
+  member: Customer,
+  guest: Customer,
+): Promise<void> {
   heading(`Denied: ${guest.name} has no role`);
   await showRefusal(admin, guest, { run_uid: randomUUID() }, "permission_denied");
 
@@ -23,7 +28,7 @@ export async function showRefusals(admin: Api, member: Customer, guest: Customer
 
   heading("Reused: a bundle that has started its run, sent again");
   const spent = await decide(member);
-  await send(member, spent);
+  await start(member, spent);
   await showRefusal(admin, member, spent, "bundle_reused");
 
   heading("Mismatched: a bundle for one run, sent with another");
@@ -31,15 +36,15 @@ export async function showRefusals(admin: Api, member: Customer, guest: Customer
   await showRefusal(admin, member, { bundle, run_uid: randomUUID() }, "bundle_mismatch");
 }
 
-async function decide({ api }: Customer, ttl_seconds?: number): Promise<Dispatch> {
+async function decide({ target }: Customer, ttl_seconds?: number): Promise<Dispatch> {
   const run_uid = randomUUID();
   const request = { agent: "helpdesk", run_uid, ttl_seconds };
-  const { bundle } = await api<{ bundle: string }>("POST", "/v1/bundles", request);
+  const { bundle } = await createClient(target)("POST /v1/bundles", { body: request });
   return { run_uid, bundle };
 }
 
 async function showRefusal(
-  admin: Api,
+  admin: Client,
   customer: Customer,
   dispatch: Dispatch,
   expected: ErrorCode,
@@ -47,25 +52,24 @@ async function showRefusal(
   const countRuns = async (): Promise<number> =>
     (await customer.sdk.runs.list(customer.thread)).length;
   const runsBefore = await countRuns();
-  const refusal = await send(customer, dispatch).catch((error: unknown) => error);
+  const refusal = await start(customer, dispatch).catch((error: unknown) => error);
   if (!(refusal instanceof MandateError)) return confirm(`Refused as ${expected}.`, false);
 
-  const trace = await readTrace(admin, dispatch.run_uid);
+  const trace = await admin("GET /v1/runs/{run_id}/trace", {
+    params: { run_id: dispatch.run_uid },
+  });
   const attempt = [trace, ...trace.other_requests].find(({ error }) => error);
   const isUnchanged = (await countRuns()) === runsBefore;
   say("Error", refusal.message);
-  print(bold("Gate".padEnd(10)) + gateLine(attempt ?? trace), "");
+  print(bold("Gate".padEnd(10)) + gateLine((attempt ?? trace).checks), "");
   confirm(
     `Refused as ${expected}, and no run was added to the thread.`,
     refusal.code === expected && attempt?.error?.code === expected && isUnchanged,
   );
 }
 
-function send({ api, thread }: Customer, dispatch: Dispatch): Promise<unknown> {
+async function start({ target, thread }: Customer, dispatch: Dispatch): Promise<unknown> {
   const input = { messages: [{ role: "user", content: "Hello." }] };
-  return api("POST", `/threads/${thread}/runs/wait`, {
-    assistant_id: "helpdesk",
-    input,
-    ...dispatch,
-  });
+  const body = { assistant_id: "helpdesk", input, ...dispatch };
+  return (await send(target, `POST /threads/${thread}/runs/wait`, { body })).json();
 }

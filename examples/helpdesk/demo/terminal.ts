@@ -1,10 +1,7 @@
 import { stripVTControlCharacters, styleText } from "node:util";
+import { bold, dim, mark } from "../../../src/cli/terminal.ts";
 
 const WIDTH = Math.min(process.stdout.columns ?? 110, 130) - 2;
-
-export const bold = (text: string): string => styleText("bold", text);
-export const dim = (text: string): string => styleText("dim", text);
-export const mark = (good: boolean): string => styleText(good ? "green" : "red", good ? "✓" : "✗");
 
 export function heading(title: string): void {
   console.log(`\n${styleText(["bold", "cyan"], `── ${title} `.padEnd(WIDTH + 2, "─"))}\n`);

@@ -14,6 +14,8 @@ export interface StackOptions {
   port: number;
   /** Prints only the warnings and faults among the log lines of the workers. */
   quiet?: boolean;
+  /** Variables of the Service API. */
+  vars?: object;
 }
 
 export interface Stack {
@@ -23,9 +25,10 @@ export interface Stack {
 }
 
 /** Mandate on this machine, with its keys and data in a folder. */
-export async function startStack({ state, port, quiet = false }: StackOptions): Promise<Stack> {
+export async function startStack(options: StackOptions): Promise<Stack> {
+  const { state, port, quiet = false, vars } = options;
   const secrets = await secretsIn(state);
-  const serviceApi = await localWorker("serviceApi", secrets.serviceApi);
+  const serviceApi = await localWorker("serviceApi", { ...vars, ...secrets.serviceApi });
   const runtime = await localWorker("runtime", secrets.runtime);
   const miniflare = await startWorkerd(
     { serviceApi, runtime },

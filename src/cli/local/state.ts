@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 
 /** A JSON file in the state folder, readable by its owner only. */
 export class StateFile<T> {
@@ -22,7 +22,7 @@ export class StateFile<T> {
   /** A reader sees all of the new value or none of it. */
   write(value: T): void {
     const draft = `${this.path}.${process.pid}`;
-    mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
+    makePrivate(dirname(this.path));
     writeFileSync(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
     renameSync(draft, this.path);
   }
@@ -30,4 +30,22 @@ export class StateFile<T> {
   remove(): void {
     rmSync(this.path, { force: true });
   }
+}
+
+/** Keeps a folder out of git, unless the project itself is in it. */
+function makePrivate(folder: string): void {
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const ignore = join(folder, ".gitignore");
+  const holdsProject = (process.cwd() + sep).startsWith(folder + sep);
+  if (!holdsProject && !existsSync(ignore)) writeFileSync(ignore, "*\n");
+}
+
+export interface Announcement {
+  url: string;
+  admin_key: string;
+}
+
+/** The file that appears when `mandate dev` is ready. */
+export function announcementIn(state: string): StateFile<Announcement> {
+  return new StateFile(state, "dev.json");
 }

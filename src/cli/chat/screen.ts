@@ -1,0 +1,52 @@
+import type { Artifact, ToolCall } from "../../shared/messages.ts";
+import { bold, dim, inert, inline, note } from "../terminal.ts";
+import type { WireMessage } from "./frames.ts";
+
+const LONGEST_DETAIL = 100;
+
+/** Writes the agent's words and artifacts to standard output, and its activity to standard error. */
+export class Screen {
+  /** The message whose line is not finished. */
+  #open: string | undefined;
+
+  message(message: WireMessage, agent: string, depth: number): void {
+    const indent = "  ".repeat(depth);
+    if (message.type === "ai" && depth === 0 && message.content) {
+      if (this.#open !== message.id) this.endLine();
+      this.#open = message.id;
+      process.stdout.write(inert(message.content));
+    }
+    if (message.type === "remove" && depth === 0) this.aside("That answer broke off, and is void.");
+    for (const call of message.tool_calls ?? []) {
+      this.aside(`${indent}${agent} → ${clipped(callOf(call))}`);
+    }
+    if (message.status === "error") {
+      this.aside(`${indent}${message.name} failed: ${clipped(message.content)}`);
+    }
+  }
+
+  artifact({ title, type }: Artifact, body: string): void {
+    this.endLine();
+    console.log(`\n── ${bold(inline(title))} ${dim(inline(type))}\n${inert(body.trim())}\n──\n`);
+  }
+
+  aside(text: string): void {
+    this.endLine();
+    note(text);
+  }
+
+  endLine(): void {
+    if (this.#open) process.stdout.write("\n");
+    this.#open = undefined;
+  }
+}
+
+function callOf({ name, args }: ToolCall): string {
+  if (name === "task") return `${args.subagent_type}: ${args.description}`;
+  return Object.keys(args).length > 0 ? `${name} ${JSON.stringify(args)}` : name;
+}
+
+function clipped(text: string): string {
+  const line = inline(text);
+  return line.length > LONGEST_DETAIL ? `${line.slice(0, LONGEST_DETAIL).toWellFormed()}…` : line;
+}

@@ -1,0 +1,37 @@
+import { existsSync, readdirSync } from "node:fs";
+import { join } from "node:path";
+import { createClient } from "../../client/index.ts";
+import { RECORD_KINDS, type RecordKind } from "../../shared/records/record.ts";
+import { storedRecords } from "../catalog.ts";
+import { createFiles } from "../files/create.ts";
+import { shortForm, yamlOf } from "../files/written.ts";
+import { type TargetOptions, targetOf } from "../target.ts";
+import { counted, type OutputOptions, report } from "../terminal.ts";
+
+export interface ExportOptions extends TargetOptions, OutputOptions {
+  kind?: RecordKind[];
+  draft?: boolean;
+}
+
+export async function exportRecords(
+  folder: string | undefined,
+  options: ExportOptions,
+): Promise<void> {
+  if (folder && existsSync(folder) && readdirSync(folder).some((name) => name[0] !== ".")) {
+    throw new Error(`${folder} is not empty. Export into a new folder, and compare the two.`);
+  }
+  const client = createClient(targetOf(options));
+  const mode = options.draft ? "draft" : "live";
+  const records = await storedRecords(client, options.kind ?? RECORD_KINDS, mode);
+  if (folder) {
+    const files = createFiles(
+      records.map((record) => [join(folder, record.kind, `${record.name}.yaml`), yamlOf(record)]),
+    );
+    report(options, { files }, () => [`Wrote ${counted(files.length, "record")} into ${folder}.`]);
+  } else if (options.json) {
+    console.log(JSON.stringify({ records: records.map(shortForm) }, null, 2));
+  } else {
+    // A further line break would become part of a last text that keeps its own.
+    process.stdout.write(records.map(yamlOf).join("---\n"));
+  }
+}

@@ -1,0 +1,48 @@
+import { dirname, join } from "node:path";
+import { experimental_readRawConfig as readRawConfig } from "wrangler";
+import type { Settings } from "../files/settings.ts";
+import { builtWeb, builtWorkers, CONFIGS, type WorkerName } from "../workers.ts";
+import type { Names } from "./deployment.ts";
+
+/** `unbound` is the Service API without its binding, which can exist before the Runtime does. */
+export type Configs = Record<WorkerName | "unbound", object>;
+
+/** The project's own wrangler configs, with a deployment's names and settings, over ready builds. */
+export async function configsOf(names: Names, { domain, vars }: Settings): Promise<Configs> {
+  const [workers, web] = await Promise.all([builtWorkers(), builtWeb()]);
+
+  function configOf(worker: WorkerName, other: WorkerName) {
+    const { build: _, ...config } = readRawConfig({ config: CONFIGS[worker] }).rawConfig;
+    return {
+      ...config,
+      name: names[worker],
+      main: join(workers, worker, "index.js"),
+      no_bundle: true,
+      find_additional_modules: false,
+      services: config.services?.map((binding) => ({ ...binding, service: names[other] })),
+    };
+  }
+
+  const runtime = configOf("runtime", "serviceApi");
+  const base = configOf("serviceApi", "runtime");
+  const serviceApi = {
+    ...base,
+    vars: { ...base.vars, ...vars },
+    assets: { ...base.assets, directory: web },
+    d1_databases: base.d1_databases?.map((binding) => ({
+      ...binding,
+      database_name: names.database,
+      migrations_dir: join(dirname(CONFIGS.serviceApi), "migrations"),
+    })),
+    // A preview URL would keep each earlier version reachable, with its keys and its faults.
+    preview_urls: false,
+    workers_dev: !domain,
+    ...(domain && { routes: [{ pattern: domain, custom_domain: true }] }),
+  };
+  const r2_buckets = runtime.r2_buckets?.map((one) => ({ ...one, bucket_name: names.bucket }));
+  return {
+    serviceApi,
+    runtime: { ...runtime, r2_buckets },
+    unbound: { ...serviceApi, services: [], triggers: { crons: [] } },
+  };
+}

@@ -1,0 +1,92 @@
+import { settingsOf } from "../files/settings.ts";
+import { createSecrets, type WorkerSecrets } from "../keys.ts";
+import { withProgress } from "../terminal.ts";
+import type { WorkerName } from "../workers.ts";
+import type { Wrangler } from "../wrangler.ts";
+import { Account, type Part } from "./account.ts";
+import { configsOf } from "./configs.ts";
+import { type DeploymentFiles, deploymentFiles, type Names, namesOf } from "./deployment.ts";
+
+export interface Deployed {
+  url: string;
+  /** Only from the deploy that sent the keys. */
+  admin_key?: string;
+}
+
+const SECRET_NAMES: { [W in WorkerName]: (keyof WorkerSecrets[W])[] } = {
+  serviceApi: ["ADMIN_KEY", "SIGNING_KEYS", "SEALING_KEYS"],
+  runtime: ["VERIFYING_KEYS", "UNSEALING_KEYS"],
+};
+
+/**
+ * Brings the account to this version from wherever it stands, so a deploy that broke off is
+ * finished by the next. Keys go only to a worker that does not exist yet, so none is ever replaced.
+ */
+export async function deploy(name: string, wrangler: Wrangler): Promise<Deployed> {
+  const { names, files, account, domain } = await prepare(name, wrangler);
+  const [hasApi, hasRuntime] = await withProgress("Looking at the account", async () => [
+    await exists(account, "serviceApi", names),
+    await exists(account, "runtime", names),
+  ]);
+  const isNew = !hasApi && !hasRuntime;
+  const keys = hasApi && hasRuntime ? undefined : await keysOf(files, isNew);
+
+  await withProgress(`Migrating the database ${names.database}`, async () => {
+    if (!(await account.hasDatabase(names.database))) await account.createDatabase(names.database);
+    await account.migrate();
+  });
+  const upload = (part: Part, doing: string, secrets?: object): Promise<string[]> =>
+    withProgress(doing, () => account.upload(part, secrets));
+  // Each worker binds the other, and Cloudflare refuses a binding to one that does not exist.
+  if (!hasApi) await upload("unbound", `Creating ${names.serviceApi}`, keys?.serviceApi);
+  await upload("runtime", `Deploying ${names.runtime}`, hasRuntime ? undefined : keys?.runtime);
+  const targets = await upload("serviceApi", `Deploying ${names.serviceApi}`);
+
+  const url = domain ? `https://${domain}` : targets.find((one) => one.startsWith("https://"));
+  if (!url) throw new Error(`${names.serviceApi} is deployed, but wrangler named no URL for it.`);
+  files.address.write({ url });
+  return { url, admin_key: keys?.serviceApi.ADMIN_KEY };
+}
+
+/** Has wrangler check each upload, with no account and no keys. */
+export async function rehearse(name: string, wrangler: Wrangler): Promise<Names> {
+  const { names, account } = await prepare(name, wrangler);
+  for (const worker of ["runtime", "serviceApi"] as const) {
+    await withProgress(`Checking ${names[worker]}`, () => account.check(worker));
+  }
+  return names;
+}
+
+async function prepare(
+  name: string,
+  wrangler: Wrangler,
+): Promise<{ names: Names; files: DeploymentFiles; account: Account; domain?: string }> {
+  const [names, files, settings] = [namesOf(name), deploymentFiles(name), settingsOf(name)];
+  const configs = await withProgress("Preparing the workers", () => configsOf(names, settings));
+  const account = new Account(wrangler, files.folder, configs);
+  return { names, files, account, domain: settings.domain };
+}
+
+/** Our workers are created together with their secrets, so one without them is not ours to replace. */
+async function exists(account: Account, worker: WorkerName, names: Names): Promise<boolean> {
+  const held = await account.secretNames(worker);
+  const missing = SECRET_NAMES[worker].filter((secret) => !held?.includes(secret));
+  if (held === null || missing.length === 0) return held !== null;
+  throw new Error(
+    `The account has a worker ${names[worker]} without ${missing.join(", ")}. If it is Mandate's, put them back with "wrangler secret put". Otherwise choose another name.`,
+  );
+}
+
+/** New keys are on disk before any is sent, since Cloudflare never gives one back. */
+async function keysOf({ keys }: DeploymentFiles, isNew: boolean): Promise<WorkerSecrets> {
+  const stored = keys.read();
+  if (stored) return stored;
+  if (!isNew) {
+    throw new Error(
+      `Only one of the two workers exists, and the other needs the same keys. Restore ${keys.path}, or deploy from where it is.`,
+    );
+  }
+  const created = await createSecrets();
+  keys.write(created);
+  return created;
+}

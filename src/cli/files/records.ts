@@ -1,0 +1,105 @@
+import { realpathSync, statSync } from "node:fs";
+import { dirname, join, sep } from "node:path";
+import { globSync } from "tinyglobby";
+import { isMap, isNode, isSeq } from "yaml";
+import type { Problem } from "../../shared/problems.ts";
+import { type AnyRecord, checkRecords, recordRef } from "../../shared/records/record.ts";
+import { documentsOf } from "./documents.ts";
+import { isSkillFile, readSkill } from "./skill.ts";
+import { FileError, type PlacedProblem, placeOf, type Source } from "./source.ts";
+import { textOf } from "./text.ts";
+
+export interface FiledRecord {
+  record: AnyRecord;
+  source: Source;
+}
+
+/** By `kind:name`. */
+export type Filed = Map<string, FiledRecord>;
+
+/** The records in files and folders. Throws one error with every file's problems. */
+export function readRecords(paths: string[]): Filed {
+  const records: Filed = new Map();
+  const problems: PlacedProblem[] = [];
+
+  function add(source: Source): void {
+    const checked = checkRecords([source.value]);
+    if (!checked.ok) {
+      for (const problem of checked.problems) problems.push(placed(source, problem));
+      return;
+    }
+    const [record] = checked.value as [AnyRecord];
+    const ref = recordRef(record);
+    const twin = records.get(ref);
+    if (!twin) return void records.set(ref, { record, source });
+    const { file, line } = placeOf(twin.source, "name");
+    const message = `${file}:${line} has this kind and name too`;
+    problems.push(placed(source, { record: ref, path: "name", message }));
+  }
+
+  for (const file of filesIn(paths)) {
+    try {
+      const sources = isSkillFile(file) ? [readSkill(file)] : documentsOf(file, textOf(file));
+      sources.flatMap(itemsOf).map(withoutAnnotations).forEach(add);
+    } catch (error) {
+      if (!(error instanceof FileError)) throw error;
+      problems.push(...error.problems);
+    }
+  }
+  if (problems.length > 0) throw new FileError(problems);
+  return records;
+}
+
+/** A record without a name is known by its line alone. */
+export function placed(source: Source, { record, path, message }: Problem): PlacedProblem {
+  const named = record?.startsWith("records[") ? {} : { record };
+  return { ...placeOf(source, path), ...named, path, message };
+}
+
+function filesIn(paths: string[]): string[] {
+  const found = paths.flatMap((path) => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (!stats) throw new Error(`There is no file or folder ${path}.`);
+    if (!stats.isDirectory()) return [path];
+    const ignore = ["**/node_modules", "**/*.schema.json"];
+    const options = { cwd: path, ignore, caseSensitiveMatch: false };
+    const names = globSync(["**/*.{yaml,yml,json,jsonc}", "**/SKILL.md"], options).sort();
+    const skills = names.filter(isSkillFile).map((name) => join(dirname(name), sep));
+    const isInSkill = (name: string): boolean =>
+      skills.some((folder) => folder === `.${sep}` || join(name).startsWith(folder));
+    return names
+      .filter((name) => isSkillFile(name) || !isInSkill(name))
+      .map((name) => join(path, name));
+  });
+  // A pipe, such as /dev/stdin, has no real path.
+  const identity = (file: string): string => (statSync(file).isFile() ? realpathSync(file) : file);
+  return [...new Map(found.map((file) => [identity(file), file])).values()];
+}
+
+/** A document is one record, a list of them, or `{records}` as in the body of an apply. */
+function itemsOf(source: Source): Source[] {
+  const { value, node } = source;
+  if (Array.isArray(value)) {
+    return value.map((item, index) => {
+      const child = isSeq(node) ? node.items[index] : node;
+      return { ...source, value: item, node: isNode(child) ? child : node };
+    });
+  }
+  const { records, ...others } = Object(withoutAnnotations(source).value);
+  if (!Array.isArray(records) || "kind" in others) return [source];
+  const [stray] = Object.keys(others);
+  if (stray) {
+    const message = "Only `$schema` and fields that start with x- may stand beside `records`";
+    throw new FileError([{ ...placeOf(source, stray), path: stray, message }]);
+  }
+  const list = isMap(node) ? node.get("records", true) : node;
+  return itemsOf({ ...source, value: records, node: isNode(list) ? list : node });
+}
+
+/** `$schema` is for editors, and `x-` fields hold anchors. */
+function withoutAnnotations(source: Source): Source {
+  const { value } = source;
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return source;
+  const fields = Object.entries(value).filter(([key]) => !/^(\$schema$|x-)/.test(key));
+  return { ...source, value: Object.fromEntries(fields) };
+}

@@ -1,0 +1,45 @@
+import { type Client, MandateError } from "../../client/index.ts";
+import { type Problem, unknownName } from "../../shared/problems.ts";
+import { RESOURCE_KINDS } from "../../shared/records/fields.ts";
+import { isResource, recordRef } from "../../shared/records/record.ts";
+import { linksOf } from "../../shared/records/resource.ts";
+import { storedRecords } from "../catalog.ts";
+import { type Filed, type FiledRecord, placed } from "./records.ts";
+import { FileError, type PlacedProblem } from "./source.ts";
+
+/** Mandate's refusal, with each problem at its file and line. */
+export async function inFiles(error: unknown, client: Client, filed: Filed): Promise<unknown> {
+  if (!(error instanceof MandateError)) return error;
+  const problems = error.details?.problems as Problem[] | undefined;
+  if (!problems?.every(({ record = "" }) => filed.has(record))) return error;
+  const stored = await storedRecords(client, [...RESOURCE_KINDS], "draft");
+  const known = new Set([...filed.keys(), ...stored.map(recordRef)]);
+  return new FileError(
+    problems.map((problem) =>
+      withNearest(filed.get(problem.record ?? "") as FiledRecord, problem, known),
+    ),
+  );
+}
+
+/** A link to nothing is more often a slip than a record that is yet to be written. */
+function withNearest(
+  { record, source }: FiledRecord,
+  problem: Problem,
+  known: Set<string>,
+): PlacedProblem {
+  const broken = (isResource(record) ? linksOf(record) : []).find(
+    ({ ref }) => !known.has(ref) && problem.message.startsWith(`${ref} `),
+  );
+  if (!broken) return placed(source, problem);
+  const [kind = "", name = ""] = broken.ref.split(":");
+  const names = [...known].flatMap((ref) =>
+    ref.startsWith(`${kind}:`) ? ref.slice(kind.length + 1) : [],
+  );
+  const links: unknown = Object(record)[problem.path];
+  const index = Array.isArray(links) ? links.findIndex((link) => (link.name ?? link) === name) : -1;
+  return placed(source, {
+    ...problem,
+    path: index < 0 ? problem.path : `${problem.path}[${index}]`,
+    message: names.length > 0 ? unknownName(kind, name, names) : problem.message,
+  });
+}

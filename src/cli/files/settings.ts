@@ -1,0 +1,45 @@
+import { existsSync } from "node:fs";
+import { z } from "zod";
+import { Limits } from "../../shared/limits.ts";
+import { check, unknownName } from "../../shared/problems.ts";
+import { HttpUrl } from "../../shared/records/fields.ts";
+import { SETTINGS_FILE } from "../layout.ts";
+import { documentsOf } from "./documents.ts";
+import { FileError, placeOf } from "./source.ts";
+import { textOf } from "./text.ts";
+
+const Settings = z.strictObject({
+  domain: z.hostname("Use a host name, such as agents.example.com").optional(),
+  vars: z
+    .strictObject({
+      CORS_ORIGINS: z.union([z.string(), z.array(z.string())]).optional(),
+      LIMITS: Limits.optional(),
+      PUBLIC_URL: HttpUrl.optional(),
+      THREAD_RETENTION_DAYS: z.number().positive().optional(),
+    })
+    .optional(),
+});
+export type Settings = z.input<typeof Settings>;
+
+const Deployments = z.record(z.string(), Settings.nullable());
+
+/** What mandate.yaml says of each deployment, as it is written. */
+export function readSettings(file = SETTINGS_FILE): Map<string, Settings> {
+  const [source, second] = existsSync(file) ? documentsOf(file, textOf(file)) : [];
+  if (!source) return new Map();
+  if (second) throw FileError.at(file, placeOf(second).line, "Remove the --- before this");
+  const checked = check(Deployments, source.value);
+  if (!checked.ok) {
+    throw new FileError(checked.problems.map((one) => ({ ...placeOf(source, one.path), ...one })));
+  }
+  const entries = Object.entries(source.value as z.input<typeof Deployments>);
+  return new Map(entries.map(([name, settings]) => [name, settings ?? {}]));
+}
+
+/** Once the file lists deployments, a slip of the hand cannot make a new one. */
+export function settingsOf(name: string): Settings {
+  const all = readSettings();
+  const known = [...all.keys()];
+  if (all.has(name) || known.length === 0) return all.get(name) ?? {};
+  throw new Error(`${unknownName("deployment", name, known)} List a new one in ${SETTINGS_FILE}.`);
+}

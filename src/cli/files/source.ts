@@ -1,0 +1,58 @@
+import { isMap, isNode, isScalar, isSeq, type LineCounter, type Node } from "yaml";
+import { MandateError } from "../../shared/errors.ts";
+import { describeProblem, type Problem } from "../../shared/problems.ts";
+
+const MOST_IN_MESSAGE = 20;
+
+export interface Place {
+  file: string;
+  line: number;
+}
+
+export type PlacedProblem = Place & Problem;
+
+/** A value that was read from a file, with the means to find a part of it there again. */
+export interface Source {
+  value: unknown;
+  file: string;
+  node: Node | null;
+  lines: LineCounter;
+}
+
+export class FileError extends MandateError {
+  readonly problems: PlacedProblem[];
+
+  constructor(problems: PlacedProblem[]) {
+    const lines = problems
+      .slice(0, MOST_IN_MESSAGE)
+      .map((problem) => `${problem.file}:${problem.line}: ${describeProblem(problem)}`);
+    if (problems.length > lines.length) lines.push(`And ${problems.length - lines.length} more.`);
+    super("invalid_request", lines.join("\n"), { problems });
+    this.problems = problems;
+  }
+
+  static at(file: string, line: number, message: string): FileError {
+    return new FileError([{ file, line, path: "", message }]);
+  }
+}
+
+/** Where `path` is written, or else the nearest part of it that is. */
+export function placeOf({ file, node, lines }: Source, path = ""): Place {
+  const offset = offsetOf(node, path.startsWith("[") ? path : `.${path}`) ?? node?.range?.[0];
+  return { file, line: lines.linePos(offset ?? 0).line || 1 };
+}
+
+function offsetOf(node: unknown, path: string): number | undefined {
+  for (const [step, start, child] of stepsOf(node)) {
+    const rest = path.slice(step.length);
+    if (!path.startsWith(step) || !/^([.[]|$)/.test(rest)) continue;
+    return offsetOf(child, rest) ?? (isNode(start) ? start.range?.[0] : undefined);
+  }
+  return undefined;
+}
+
+function stepsOf(node: unknown): [step: string, start: unknown, child: unknown][] {
+  if (isSeq(node)) return node.items.map((item, index) => [`[${index}]`, item, item]);
+  if (!isMap(node)) return [];
+  return node.items.map(({ key, value }) => [`.${isScalar(key) ? key.value : ""}`, key, value]);
+}

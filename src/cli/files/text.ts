@@ -1,0 +1,19 @@
+import { isUtf8 } from "node:buffer";
+import { readFileSync, statSync } from "node:fs";
+import { Limits } from "../../shared/limits.ts";
+import { FileError } from "./source.ts";
+
+const LARGEST = Limits.parse({}).bulk_request_bytes;
+
+export function readBytes(file: string): Buffer {
+  if (statSync(file).size <= LARGEST) return readFileSync(file);
+  throw FileError.at(file, 1, `A file may have ${LARGEST / 2 ** 20} MiB at most`);
+}
+
+/** The same text whichever system saved it: no byte-order mark, and `\n` between lines. */
+export function textOf(file: string, bytes = readBytes(file)): string {
+  const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
+  if (isUtf8(bytes) && !text.includes("\0")) return text;
+  const line = text.slice(0, text.search(/[\0\ufffd]/)).split("\n").length;
+  throw FileError.at(file, line, "This is not UTF-8. Save the file as UTF-8");
+}

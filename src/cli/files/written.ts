@@ -1,0 +1,37 @@
+import { isDeepStrictEqual } from "node:util";
+import { stringify } from "yaml";
+import { type AnyRecord, RECORD_SCHEMAS } from "../../shared/records/record.ts";
+
+/** Down to the fields of a subagent link's `input`, the deepest that have defaults. */
+const DEEPEST_DEFAULT = 4;
+
+/** A record as a person would write it: without defaults, and with plain links as bare names. */
+export function shortForm(record: AnyRecord): object {
+  const schema = RECORD_SCHEMAS[record.kind];
+  const means = (candidate: unknown): boolean =>
+    isDeepStrictEqual(schema.safeParse(candidate).data, record);
+  const { kind, name } = record;
+  return { kind, name, ...(shortened(record, means, DEEPEST_DEFAULT) as object) };
+}
+
+export function yamlOf(record: AnyRecord): string {
+  return stringify(shortForm(record), { lineWidth: 0, aliasDuplicateObjects: false, merge: true });
+}
+
+/** Drops each part of `value` that the schema would put back, as `means` judges. */
+function shortened(value: unknown, means: (candidate: unknown) => boolean, depth: number): unknown {
+  if (typeof value !== "object" || value === null || depth === 0) return value;
+  if (Array.isArray(value)) {
+    return value.map((item, index) =>
+      shortened(item, (candidate) => means(value.with(index, candidate)), depth - 1),
+    );
+  }
+  if ("name" in value && means(value.name)) return value.name;
+  const fields = Object.entries(value).flatMap(([key, field]) => {
+    if (means({ ...value, [key]: undefined })) return [];
+    return [
+      [key, shortened(field, (candidate) => means({ ...value, [key]: candidate }), depth - 1)],
+    ];
+  });
+  return Object.fromEntries(fields);
+}

@@ -1,0 +1,47 @@
+import type { ClientOptions } from "../client/client.ts";
+import { isLoopback } from "../shared/outbound.ts";
+import { deploymentFiles } from "./deploy/deployment.ts";
+import { announcementIn } from "./local/state.ts";
+
+export interface TargetOptions {
+  deployment?: string;
+  url?: string;
+  state: string;
+}
+
+/** The Mandate that a command talks to. A stored key goes only to the address stored with it. */
+export function targetOf({ deployment, url, state }: TargetOptions): ClientOptions {
+  if (deployment) return deployed(deployment);
+  const address = url ?? process.env.MANDATE_URL?.trim();
+  const key = process.env.MANDATE_KEY?.trim();
+  const local = announcementIn(state).read();
+  if (url === undefined && !address) {
+    if (local) return { url: local.url, token: key || local.admin_key };
+    throw new Error(
+      `No "mandate dev" runs on ${state}. Start it, or name a Mandate with --deployment or --url.`,
+    );
+  }
+  const parsed = checkedUrl(address ?? "");
+  const token = key || (parsed.origin === local?.url ? local.admin_key : undefined);
+  if (!token) throw new Error(`Set MANDATE_KEY to an API key or a token for ${parsed.origin}.`);
+  // fetch would refuse it with a message that quotes it.
+  if (/[^!-~]/.test(token)) throw new Error("MANDATE_KEY holds a space or a stray character.");
+  return { url: parsed.origin + parsed.pathname, token };
+}
+
+function deployed(name: string): ClientOptions {
+  const { address, keys } = deploymentFiles(name);
+  const [url, token] = [address.read()?.url, keys.read()?.serviceApi.ADMIN_KEY];
+  if (url && token) return { url, token };
+  throw new Error(
+    `"${name}" was not first deployed from this folder. Set MANDATE_URL and MANDATE_KEY instead.`,
+  );
+}
+
+function checkedUrl(text: string): URL {
+  const url = URL.parse(text);
+  if (url?.protocol === "https:" || (url?.protocol === "http:" && isLoopback(url.hostname))) {
+    return url;
+  }
+  throw new Error(`"${text}" is no address for a key. Use https://, or http:// on this machine.`);
+}
