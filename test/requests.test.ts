@@ -42,6 +42,21 @@ describe("middleware", () => {
     expect((await thread.messages())[0].content).toBe("I am kim@example.com.");
   });
 
+  it("pii shows in the trace, which has each result as the model really got it", async () => {
+    const thread = await bossWith({ type: "pii" }, { subagents: ["aide"] });
+    mandate.provider.follow(({ model, results }) => {
+      if (model === "aide") return "Write to kim@example.com.";
+      return results.length === 0 ? { calls: [task("aide")] } : "Done.";
+    });
+    const { calls } = await (await thread.send("Who?")).trace();
+
+    expect(last("boss").results).toEqual(["Write to [REDACTED_EMAIL]."]);
+    expect(calls.find(({ type }) => type === "tool").result).toEqual({
+      screen: "Write to kim@example.com.",
+      model: "Write to [REDACTED_EMAIL].",
+    });
+  });
+
   it("fallback asks the next model when one fails", async () => {
     const thread = await bossWith({ type: "fallback", models: ["aide"] });
     mandate.provider.follow(({ model }) =>

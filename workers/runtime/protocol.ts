@@ -1,9 +1,11 @@
 /** What the Runtime's two kinds of object say to each other. */
+
 import type { ActorRef } from "../../src/shared/actor.ts";
 import type { ErrorBody, Outcome } from "../../src/shared/errors.ts";
 import type { EventBody, Origin } from "../../src/shared/events.ts";
 import type { Artifact, Message, ToolMessage, Usage } from "../../src/shared/messages.ts";
 import type { Answer, Question } from "../../src/shared/questions.ts";
+import type { Middleware } from "../../src/shared/records/middleware.ts";
 import type {
   AuthorityApi,
   Dispatch,
@@ -94,7 +96,14 @@ export type JobStart = Parameters<AuthorityApi["startJob"]>[0];
 export type Write =
   | Extract<EventBody, { type: "delta" | "message" | "notice" }>
   | ({ type: "checkpoint" } & CheckpointEntry)
-  | (Origin & { type: "model.started"; id: string; model: string; tokens: number; notes: string[] })
+  | (Origin & {
+      type: "model.started";
+      id: string;
+      model: string;
+      tokens: number;
+      notes: string[];
+      pii: Middleware<"pii">[];
+    })
   /** For a call that leaves no message: a failed one, or a summary. */
   | { type: "model.ended"; id: string; usage?: Usage; error?: string }
   | { type: "call.sent"; call_id: string }

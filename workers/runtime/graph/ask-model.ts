@@ -31,7 +31,8 @@ export function askModel(
   function begin(): void {
     id = `msg_${mintId()}`;
     first = true;
-    journal.note({ type: "model.started", ...origin, id, model: model.name, tokens, notes });
+    const facts = { model: model.name, tokens, notes, pii: conversation.middleware("pii") };
+    journal.note({ type: "model.started", ...origin, id, ...facts });
   }
 
   function onDelta(delta: { text: string; reasoning: string }): void {

@@ -12,7 +12,7 @@ export function scrub(request: ModelRequest, options: Middleware<"pii">): ModelR
   return { ...request, system: clean(request.system), messages };
 }
 
-function scrubber({ detect, strategy }: Middleware<"pii">): Scrubber {
+export function scrubber({ detect, strategy }: Middleware<"pii">): Scrubber {
   const kinds = (Object.keys(DETECTORS) as PiiKind[]).filter((kind) => detect.includes(kind));
   return (text) =>
     kinds.reduce((rest, kind) => {

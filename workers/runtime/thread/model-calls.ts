@@ -1,5 +1,6 @@
 import type { Origin } from "../../../src/shared/events.ts";
 import type { Usage } from "../../../src/shared/messages.ts";
+import type { Middleware } from "../../../src/shared/records/middleware.ts";
 import type { UsageLine } from "../../../src/shared/runs.ts";
 import type { Write } from "../protocol.ts";
 import type { Database } from "./database.ts";
@@ -16,6 +17,8 @@ export interface ModelCall extends Origin {
   /** The estimated size of the request. */
   tokens: number;
   notes: string[];
+  /** The middleware that took personal data out of the request. */
+  pii: Middleware<"pii">[];
   started_at: number;
   ended_at?: number;
   usage?: Usage;

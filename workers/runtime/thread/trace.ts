@@ -3,6 +3,7 @@ import { cardOf, type ToolMessage } from "../../../src/shared/messages.ts";
 import type { ArtifactTrace, RunTrace, TraceSpan } from "../../../src/shared/runs.ts";
 import { restore } from "../artifacts/moving.ts";
 import { contentForModel } from "../artifacts/placeholders.ts";
+import { scrubber } from "../middleware/pii.ts";
 import type { Database } from "./database.ts";
 import { type EventRow, eventOf } from "./event-log.ts";
 import { type ModelCall, modelCalls, usageOf } from "./model-calls.ts";
@@ -21,10 +22,8 @@ export async function trace(db: Database, bucket: R2Bucket, id: string): Promise
     run.segment,
     run.started_at,
   );
-  const spans = new Map<string, Placed>();
-  for (const call of runs.flatMap((each) => modelCalls(db, each.id))) {
-    spans.set(call.id, modelSpan(call));
-  }
+  const calls = runs.flatMap((each) => modelCalls(db, each.id));
+  const spans = new Map(calls.map((call) => [call.id, modelSpan(call)]));
   const rows = db.each<EventRow>(
     `SELECT * FROM events WHERE seq > ? AND seq <= ? AND segment = ?
      AND type IN ('message', 'question') ORDER BY seq`,
@@ -32,7 +31,10 @@ export async function trace(db: Database, bucket: R2Bucket, id: string): Promise
     run.end_seq ?? Number.MAX_SAFE_INTEGER,
     run.segment,
   );
-  const results = Array.from(rows, (row) => follow(db, spans, eventOf(db, row)) ?? []).flat();
+  const results = Array.from(
+    rows,
+    (row) => follow(db, spans, calls, eventOf(db, row)) ?? [],
+  ).flat();
   const summary = {
     run: runOf(db, run),
     attempts: run.attempt,
@@ -50,6 +52,7 @@ export async function trace(db: Database, bucket: R2Bucket, id: string): Promise
 function follow(
   db: Database,
   spans: Map<string, Placed>,
+  calls: ModelCall[],
   event: ThreadEvent,
 ): ToolMessage | undefined {
   const waiting = event.type === "question" && spans.get(event.question.call_id);
@@ -63,7 +66,11 @@ function follow(
   }
   const span = message.role === "tool" && spans.get(message.call_id);
   if (!span) return undefined;
-  const model = contentForModel(message, db.facts.limits.result_chars);
+  const { pii = [] } = calls.find((call) => call.path.at(-1) === span.parent) ?? {};
+  const model = pii.reduce(
+    (text, options) => scrubber(options)(text),
+    contentForModel(message, db.facts.limits.result_chars),
+  );
   span.ended_at = at;
   span.status = message.status;
   span.result = { screen: preview(message.content), model: preview(model) };
