@@ -117,11 +117,21 @@ test("a taken port, a state in use and a bad port are each named", async () => {
   expect(existsSync(join(state, "dev.json"))).toBe(true);
 });
 
-test("after a SIGKILL, the same state keeps its keys, threads and artifacts", async () => {
+const linkKey = () => dev.output.split(`${dev.url}/console/#key=`)[1]!.split("\n")[0]!;
+
+test("the printed link leads to the console, with an admin key of its own", async () => {
+  expect(await (await fetch(`${dev.url}/console/`)).text()).toContain("<title>Mandate</title>");
+  expect(await callerOf(dev.url, linkKey()).ok("GET", "/v1/me")).toMatchObject({ admin: true });
+  expect(linkKey()).not.toBe(dev.admin.token);
+});
+
+test("after a SIGKILL, the same state keeps its keys, threads and artifacts, but not its console link", async () => {
   const carol = await member("carol");
   const { thread, body } = await reportFor(carol);
+  const earlierLinkKey = linkKey();
   await dev.kill("SIGKILL");
   dev = await startDev(state);
+  expect((await callerOf(dev.url, earlierLinkKey).call("GET", "/v1/me")).status).toBe(401);
   const answer = await ask(callerOf(dev.url, carol.token), thread, "What is my largest order?");
   expect(answer).toContain(body.match(/Your largest order.*/)![0]);
 });

@@ -6,6 +6,7 @@ import { research } from "../../examples/research/research.ts";
 import { type Client, createClient } from "../client/index.ts";
 import { readSettings } from "./files/settings.ts";
 import { RECORDS_FOLDER } from "./layout.ts";
+import { consoleLink } from "./local/console-link.ts";
 import { type StackOptions, startStack } from "./local/stack.ts";
 import { type Announcement, announcementIn } from "./local/state.ts";
 import { keepApplied } from "./local/watch.ts";
@@ -43,6 +44,7 @@ export async function dev(given: string[], options: DevOptions): Promise<void> {
   const lines = [
     `${styleText("bold", "Mandate is running at")} ${styleText("cyan", url)}`,
     "",
+    `  Console    ${styleText("cyan", await consoleLink(url, admin))}`,
     `  Admin key  in ${announcement.path}`,
     `  API        ${url}/openapi.json`,
   ];

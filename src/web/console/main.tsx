@@ -1,9 +1,9 @@
-import { render } from "preact";
+import "./jitless.ts";
 import "../tokens.css";
+import "./ui/base.css";
+import { render } from "preact";
+import { App } from "./app.tsx";
+import logo from "./logo.svg";
 
-render(
-  <main>
-    <h1>Mandate</h1>
-  </main>,
-  document.body,
-);
+document.querySelector("link[rel=icon]")?.setAttribute("href", logo);
+render(<App />, document.body);

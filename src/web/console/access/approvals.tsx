@@ -1,0 +1,175 @@
+import { Inbox } from "lucide-preact";
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { AnswerOf, RequestOf } from "../../../client/client.ts";
+import { prettyJson, shortId } from "../format.ts";
+import { everyPage, useAction, useFollow, useLoad } from "../load.ts";
+import { hrefTo } from "../location.ts";
+import { useSession } from "../session.ts";
+import { Field, Form } from "../ui/fields.tsx";
+import { Badge, When, Who } from "../ui/labels.tsx";
+import { Card } from "../ui/page.tsx";
+import { Empty, Failure, Loaded, Notice } from "../ui/states.tsx";
+
+type Approval = AnswerOf<"GET /v1/approvals">["approvals"][number];
+type Answer = RequestOf<"POST /v1/approvals/{id}">["body"];
+
+const DONE = { approve: "Approved", edit: "Approved", reject: "Rejected", reply: "Answered" };
+
+export function Approvals(): VNode {
+  const { api } = useSession();
+  const [last, setLast] = useState<{ words: string; run_id: string }>();
+  const approvals = useLoad(
+    () =>
+      everyPage(async (after?: number) => {
+        const page = await api("GET /v1/approvals", { query: { after } });
+        return { rows: page.approvals, next: page.next === null ? null : Number(page.next) };
+      }),
+    [],
+  );
+  useFollow(approvals, approvals.value?.length === 0);
+
+  async function answer({ id, tool }: Approval, body: Answer): Promise<void> {
+    const { run_id } = await api("POST /v1/approvals/{id}", { params: { id }, body });
+    setLast({ words: `${DONE[body.type]} ${tool}.`, run_id });
+    await approvals.reload();
+  }
+  return (
+    <>
+      {last && (
+        <Notice tone="success">
+          {last.words} The turn goes on in{" "}
+          <a href={hrefTo(["runs", last.run_id])}>run {shortId(last.run_id)}</a>.
+        </Notice>
+      )}
+      <Loaded from={approvals}>
+        {(rows) =>
+          rows.length > 0 ? (
+            rows.map((row) => (
+              <Waiting key={row.id} listed={row} onAnswer={(body) => answer(row, body)} />
+            ))
+          ) : (
+            <div class="card">
+              <Empty icon={Inbox} title="Nothing waits for you">
+                A call appears here when its tool needs an approval that you can give.
+              </Empty>
+            </div>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+interface WaitingProps {
+  listed: Approval;
+  onAnswer(answer: Answer): Promise<void>;
+}
+
+function Waiting({ listed, onAnswer }: WaitingProps): VNode {
+  const { api } = useSession();
+  const { id, kind, tool, agent, requester, by, run_id, created_at, expires_at } = listed;
+  // Nobody should approve arguments that were too long to list without seeing them.
+  const whole = useLoad(
+    async () =>
+      listed.details_omitted ? api("GET /v1/approvals/{id}", { params: { id } }) : listed,
+    [id],
+  );
+  const Answering = kind === "approval" ? Review : Reply;
+  return (
+    <Card
+      title={kind === "approval" ? `${agent} wants to call ${tool}` : `${agent} has a question`}
+      aside={
+        <>
+          {by && <Badge tone="accent">For {by}</Badge>}
+          {expires_at && (
+            <Badge tone="warning">
+              Expires <When time={expires_at} />
+            </Badge>
+          )}
+          <Who actor={requester} />
+          <a href={hrefTo(["runs", run_id])}>
+            Asked <When time={created_at} />
+          </a>
+        </>
+      }
+    >
+      <Loaded from={whole}>
+        {(approval) => <Answering listed={approval} onAnswer={onAnswer} />}
+      </Loaded>
+    </Card>
+  );
+}
+
+function Review({ listed: { args = {} }, onAnswer }: WaitingProps): VNode {
+  const { busy, error, run } = useAction();
+  const [edited, setEdited] = useState<string>();
+  const [reason, setReason] = useState("");
+  const approve = async (): Promise<void> =>
+    onAnswer(edited === undefined ? { type: "approve" } : { type: "edit", args: argsIn(edited) });
+  const reject = (): Promise<void> =>
+    onAnswer({ type: "reject", message: reason.trim() || undefined });
+  return (
+    <div class="card-body">
+      {edited === undefined ? (
+        <pre class="block">{prettyJson(args)}</pre>
+      ) : (
+        <textarea
+          class="block"
+          aria-label="Arguments"
+          spellcheck={false}
+          value={edited}
+          onInput={(event) => setEdited(event.currentTarget.value)}
+        />
+      )}
+      <Failure error={error} />
+      <div class="row review">
+        <button type="button" class="button primary" disabled={busy} onClick={() => run(approve)}>
+          {edited === undefined ? "Approve" : "Approve as edited"}
+        </button>
+        <button
+          type="button"
+          class="button"
+          onClick={() => setEdited(edited === undefined ? prettyJson(args) : undefined)}
+        >
+          {edited === undefined ? "Edit" : "Undo edits"}
+        </button>
+        <input
+          aria-label="Reason for rejecting"
+          placeholder="Reason for rejecting (optional)"
+          value={reason}
+          onInput={(event) => setReason(event.currentTarget.value)}
+        />
+        <button type="button" class="button" disabled={busy} onClick={() => run(reject)}>
+          Reject
+        </button>
+      </div>
+    </div>
+  );
+}
+
+function Reply({ listed: { question = "", options }, onAnswer }: WaitingProps): VNode {
+  const { busy, error, run } = useAction();
+  const [text, setText] = useState("");
+  return (
+    <Form class="card-body" onSubmit={() => run(() => onAnswer({ type: "reply", text }))}>
+      <Field label={question} hint={options && `Suggested: ${options.join(", ")}`}>
+        <input required value={text} onInput={(event) => setText(event.currentTarget.value)} />
+      </Field>
+      <Failure error={error} />
+      <div class="row">
+        <button type="submit" class="button primary" disabled={busy}>
+          Reply
+        </button>
+      </div>
+    </Form>
+  );
+}
+
+function argsIn(text: string): Record<string, unknown> {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Error(`The arguments are not JSON. ${(error as Error).message}`);
+  }
+}

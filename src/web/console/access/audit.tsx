@@ -1,0 +1,116 @@
+import { Download, ScrollText } from "lucide-preact";
+import type { VNode } from "preact";
+import { type AnswerOf, send } from "../../../client/client.ts";
+import { prettyJson, shortId } from "../format.ts";
+import { useAction, usePages } from "../load.ts";
+import { hrefTo, type Query, refine } from "../location.ts";
+import { useSession } from "../session.ts";
+import { Select, TextFilter } from "../ui/fields.tsx";
+import { RecordLink, When, Who } from "../ui/labels.tsx";
+import { Empty, Failure, Loaded, More } from "../ui/states.tsx";
+import { type Column, Table } from "../ui/table.tsx";
+
+type Entry = AnswerOf<"GET /v1/audit">["entries"][number];
+
+const FAMILIES = [
+  ["decision", "Decisions"],
+  ["gate", "Gate refusals"],
+  ["run", "Refused and revoked runs"],
+  ["approval", "Approvals"],
+  ["record", "Records"],
+  ["key", "Keys"],
+  ["token", "Tokens"],
+  ["secret", "Secrets"],
+  ["trace", "Trace reads"],
+  ["audit", "Exports"],
+  ["actor", "Suspension and erasure"],
+] as const;
+
+const COLUMNS: Column<Entry>[] = [
+  {
+    title: "Event",
+    class: "wrap",
+    cell: ({ seq, event, at, tenant, details }) => (
+      <details key={seq} class="entry">
+        <summary class={/denied|refused|revoked/.test(event) ? "adverse" : undefined}>
+          {event}
+        </summary>
+        <pre class="block">{prettyJson({ at, tenant, ...details })}</pre>
+      </details>
+    ),
+  },
+  { title: "By", class: "extra", cell: ({ actor }) => (actor ? <Who actor={actor} /> : "Mandate") },
+  { title: "Target", class: "extra", cell: ({ target }) => target && <RecordLink to={target} /> },
+  {
+    title: "Run",
+    class: "extra",
+    cell: ({ run_id }) =>
+      run_id && (
+        <a href={hrefTo(["runs", run_id])}>
+          <code>{shortId(run_id)}</code>
+        </a>
+      ),
+  },
+  { title: "When", class: "number muted", cell: ({ at }) => <When time={at} /> },
+];
+
+export function Audit({ query }: { query: Query }): VNode {
+  const { api, credential } = useSession();
+  const exporting = useAction();
+  const { tenant, subject, target } = query;
+  const [event] = FAMILIES.find(([family]) => family === query.event) ?? [];
+  const filter = { event, tenant, subject, target };
+  const entries = usePages(
+    async (after?: number) => {
+      const page = await api("GET /v1/audit", { query: { ...filter, limit: 50, after } });
+      return { rows: page.entries, next: page.next };
+    },
+    [filter],
+  );
+
+  async function download(): Promise<void> {
+    const client = { url: location.origin, token: credential };
+    const response = await send(client, "GET /v1/audit/export", { query: filter });
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: "audit.jsonl" }).click();
+    URL.revokeObjectURL(href);
+  }
+  return (
+    <>
+      <div class="filters">
+        <Select
+          aria-label="Event"
+          value={event ?? ""}
+          options={[["", "Any event"], ...FAMILIES]}
+          onChange={(value) => refine({ event: value })}
+        />
+        <TextFilter query={query} name="subject" title="User" />
+        <TextFilter query={query} name="tenant" title="Tenant" />
+        <TextFilter query={query} name="target" title="Target" />
+        <button
+          type="button"
+          class="button"
+          disabled={exporting.busy}
+          onClick={() => exporting.run(download)}
+        >
+          <Download /> Export
+        </button>
+      </div>
+      <Failure error={exporting.error} />
+      <Loaded from={entries}>
+        {(rows) => (
+          <div class="card audit">
+            {rows.length > 0 ? (
+              <Table columns={COLUMNS} rows={rows} />
+            ) : (
+              <Empty icon={ScrollText} title="No entry matches">
+                Filters match whole names, and a target is written like agent:helpdesk.
+              </Empty>
+            )}
+            <More of={entries} />
+          </div>
+        )}
+      </Loaded>
+    </>
+  );
+}

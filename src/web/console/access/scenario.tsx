@@ -1,0 +1,166 @@
+import type { VNode } from "preact";
+import type { AttributeValue } from "../../../shared/actor.ts";
+import type { RunMode } from "../../../shared/bundle.ts";
+import type { AttributeRecord } from "../../../shared/records/access.ts";
+import { leadersFirst } from "../agents/order.ts";
+import { listIn } from "../format.ts";
+import { type Loading, useLoad } from "../load.ts";
+import { type Query, refine } from "../location.ts";
+import { listRecords } from "../records/catalog.ts";
+import { useSession } from "../session.ts";
+import { useStored } from "../stored.ts";
+import { Field, optionsOf, Segments, Select, Text } from "../ui/fields.tsx";
+
+/** What a backend would say of a user. */
+export interface TestUser {
+  subject: string;
+  tenant?: string;
+  issuer?: string;
+  roles: string[];
+  groups?: string[];
+  attributes: Record<string, AttributeValue>;
+}
+
+/** An agent, a mode and a user, to explain or to chat in. */
+export interface Scenario {
+  agent: string | undefined;
+  mode: RunMode;
+  /** Only an admin can stand in for others. Anyone else acts as themselves. */
+  user: TestUser | undefined;
+  setUser(user: TestUser): void;
+  choices: Loading<{ agents: string[]; attributes: AttributeRecord[] }>;
+}
+
+const FIRST_USER: TestUser = {
+  subject: "tester",
+  tenant: "acme",
+  roles: ["member"],
+  attributes: {},
+};
+
+const MODES = [
+  ["live", "Live"],
+  ["draft", "Draft"],
+] as const;
+
+export function useScenario(query: Query): Scenario {
+  const { api, me } = useSession();
+  const [user = FIRST_USER, setUser] = useStored<TestUser>("test-user");
+  const choices = useLoad(async () => {
+    const [agents, attributes] = await Promise.all([
+      listRecords(api, "agent"),
+      me.admin ? listRecords(api, "attribute") : [],
+    ]);
+    return {
+      agents: leadersFirst(agents).map(({ name }) => name),
+      attributes: attributes.filter(({ of }) => of.includes("actor")),
+    };
+  }, []);
+  return {
+    agent: query.agent ?? choices.value?.agents[0],
+    mode: query.mode === "draft" ? "draft" : "live",
+    user: me.admin ? user : undefined,
+    setUser,
+    choices,
+  };
+}
+
+export function ScenarioFields({ scenario }: { scenario: Scenario }): VNode {
+  const { agent = "", mode, user, setUser, choices } = scenario;
+  const { agents = [], attributes = [] } = choices.value ?? {};
+  return (
+    <section class="card scenario" aria-label="Agent and user">
+      <div class="card-body">
+        <Field label="Agent">
+          <Select
+            value={agent}
+            options={optionsOf([...agents, agent].filter(Boolean))}
+            onChange={(name) => refine({ agent: name })}
+          />
+        </Field>
+        <Segments
+          label="Version"
+          value={mode}
+          options={MODES}
+          onChange={(next) => refine({ mode: next })}
+        />
+      </div>
+      {user && <UserFields user={user} declared={attributes} onChange={setUser} />}
+    </section>
+  );
+}
+
+interface UserProps {
+  user: TestUser;
+  declared: AttributeRecord[];
+  onChange(user: TestUser): void;
+}
+
+function UserFields({ user, declared, onChange }: UserProps): VNode {
+  const change = (fields: Partial<TestUser>): void => onChange({ ...user, ...fields });
+  function setAttribute({ name, type }: AttributeRecord, text: string): void {
+    const { [name]: _, ...others } = user.attributes;
+    change({ attributes: text ? { ...others, [name]: typed(type, text) } : others });
+  }
+  return (
+    <div class="card-body">
+      <div class="fields">
+        <Field label="User">
+          <Text
+            value={user.subject}
+            onCommit={(text) => change({ subject: text || FIRST_USER.subject })}
+          />
+        </Field>
+        <Field label="Tenant">
+          <Text
+            value={user.tenant}
+            placeholder="none"
+            onCommit={(text) => change({ tenant: text || undefined })}
+          />
+        </Field>
+      </div>
+      <Field label="Roles" hint="The token's claims, separated by commas.">
+        <Text
+          value={user.roles.join(", ")}
+          placeholder="none"
+          onCommit={(text) => change({ roles: listIn(text) })}
+        />
+      </Field>
+      <div class="fields">
+        <Field label="Groups">
+          <Text
+            value={user.groups?.join(", ")}
+            placeholder="none"
+            onCommit={(text) => change({ groups: text ? listIn(text) : undefined })}
+          />
+        </Field>
+        <Field label="Issuer">
+          <Text
+            value={user.issuer}
+            placeholder="local"
+            onCommit={(text) => change({ issuer: text || undefined })}
+          />
+        </Field>
+        {declared.map((attribute) => (
+          <Field key={attribute.name} label={attribute.name}>
+            <Text
+              value={[user.attributes[attribute.name] ?? []].flat().join(", ")}
+              placeholder={HINTS[attribute.type]}
+              onCommit={(text) => setAttribute(attribute, text)}
+            />
+          </Field>
+        ))}
+      </div>
+    </div>
+  );
+}
+
+const HINTS = { string: "not set", int: "a number", bool: "true or false", string_list: "a, b" };
+
+/** Text that is not of the type stays text, and the API says what is wrong with it. */
+function typed(type: AttributeRecord["type"], text: string): AttributeValue {
+  if (type === "string_list") return listIn(text);
+  if (type === "int" && /^-?\d+$/.test(text)) return Number(text);
+  if (type === "bool" && /^(true|false)$/i.test(text)) return text.toLowerCase() === "true";
+  return text;
+}

@@ -1,0 +1,62 @@
+const DAY_MS = 86_400_000;
+const COLORS = 5;
+
+interface Line {
+  day?: string;
+  calls: number;
+  input_tokens: number;
+  output_tokens: number;
+}
+
+/** One colour of the chart. */
+export interface Series {
+  name: string;
+  color: string;
+  calls: number;
+  input: number;
+  output: number;
+  tokensByDay: Map<string | undefined, number>;
+}
+
+/** Days in UTC, as usage is kept, up to and with today. */
+export function lastDays(count: number, now: number): string[] {
+  const dayAt = (index: number) => new Date(now - (count - 1 - index) * DAY_MS).toISOString();
+  return Array.from({ length: count }, (_, index) => dayAt(index).slice(0, 10));
+}
+
+/** The largest groups, and the rest as one. */
+export function seriesOf<L extends Line>(lines: L[], nameOf: (line: L) => string): Series[] {
+  const groups = [...Map.groupBy(lines, nameOf)]
+    .map(([name, own]) => ({ name, own, tokens: sum(own, tokensIn) }))
+    .sort((a, b) => b.tokens - a.tokens);
+  const named = groups.length > COLORS + 1 ? groups.slice(0, COLORS) : groups;
+  const rest = groups.slice(named.length);
+  const others = { name: `${rest.length} others`, own: rest.flatMap(({ own }) => own) };
+  return (rest.length > 0 ? [...named, others] : named).map(({ name, own }, index) => {
+    const days = [...Map.groupBy(own, ({ day }) => day)];
+    return {
+      name,
+      color: `var(--series-${index + 1})`,
+      calls: sum(own, (line) => line.calls),
+      input: sum(own, (line) => line.input_tokens),
+      output: sum(own, (line) => line.output_tokens),
+      tokensByDay: new Map(days.map(([day, ofDay]) => [day, sum(ofDay, tokensIn)])),
+    };
+  });
+}
+
+/** Round values from 0 to at least `highest`. */
+export function ticksTo(highest: number): number[] {
+  const rough = Math.max(highest / 4, 1);
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  return Array.from({ length: Math.ceil(Math.max(highest, 1) / step) + 1 }, (_, at) => at * step);
+}
+
+function tokensIn(line: Line): number {
+  return line.input_tokens + line.output_tokens;
+}
+
+function sum(lines: Line[], amountOf: (line: Line) => number): number {
+  return lines.reduce((total, line) => total + amountOf(line), 0);
+}

@@ -1,0 +1,135 @@
+import type { VNode } from "preact";
+import { type AgentRecord, SELF, SubagentLink } from "../../../shared/records/agent.ts";
+import { useRecords } from "../records/catalog.ts";
+import { Field, optionsOf, Select } from "../ui/fields.tsx";
+import { Card } from "../ui/page.tsx";
+import { INCLUDE, MEMORY, ON_ERROR, RUN } from "./link-options.ts";
+import { Links } from "./links.tsx";
+
+interface Props {
+  agent: AgentRecord;
+  agents: AgentRecord[];
+  onChange(agent: AgentRecord): void;
+}
+
+type Link = AgentRecord["tools"][number];
+
+const DELEGATION = [
+  ["enum", "One task tool that lists them"],
+  ["prompt", "Listed in the prompt"],
+  ["discovery", "Found with list_agents"],
+  ["tool_per_agent", "One tool for each"],
+] as const;
+
+export function AgentForm({ agent, agents, onChange }: Props): VNode {
+  const change = (fields: Partial<AgentRecord>): void => onChange({ ...agent, ...fields });
+  const models = useNames("model");
+  const middleware = useNames("middleware");
+  const offered = { tool: useNames("tool"), skill: useNames("skill") };
+  const others = agents.map(({ name }) => name).filter((name) => name !== agent.name);
+
+  const resourceLinks = (kind: "tool" | "skill"): VNode => (
+    <Links<Link>
+      kind={kind}
+      links={agent[`${kind}s`]}
+      offered={offered[kind]}
+      create={(name) => ({ name, include: "always" })}
+      onChange={(links) => change({ [`${kind}s`]: links })}
+      beside={(link, edit) => (
+        <Select
+          aria-label={`When ${link.name} is included`}
+          value={link.include}
+          options={INCLUDE}
+          onChange={(include) => edit({ include })}
+        />
+      )}
+    />
+  );
+  return (
+    <div class="agent-form">
+      <div class="stack">
+        <Card title="Instructions">
+          <div class="card-body">
+            <Field label="Description" hint="A parent chooses among its subagents by this.">
+              <textarea
+                rows={1}
+                maxLength={4096}
+                value={agent.description ?? ""}
+                onInput={(event) => change({ description: event.currentTarget.value || undefined })}
+              />
+            </Field>
+            <Field label="Prompt" hint="It may use {{actor.id}}, {{state.key}} and {{today}}.">
+              <textarea
+                class="prompt"
+                value={agent.prompt}
+                onInput={(event) => change({ prompt: event.currentTarget.value })}
+              />
+            </Field>
+            <div class="fields">
+              <Field label="Model">
+                <Select
+                  value={agent.model}
+                  options={optionsOf([agent.model, ...models].sort())}
+                  onChange={(model) => change({ model })}
+                />
+              </Field>
+              <Field label="How it finds subagents">
+                <Select
+                  value={agent.delegation}
+                  options={DELEGATION}
+                  onChange={(delegation) => change({ delegation })}
+                />
+              </Field>
+            </div>
+          </div>
+        </Card>
+        <Links<SubagentLink>
+          kind="subagent"
+          links={agent.subagents}
+          offered={[...others, SELF]}
+          create={(name) => SubagentLink.parse({ name })}
+          onChange={(subagents) => change({ subagents })}
+          below={subagentOptions}
+        />
+      </div>
+      <div class="stack">
+        {resourceLinks("tool")}
+        {resourceLinks("skill")}
+        <Links
+          kind="middleware"
+          links={agent.middleware.map((name) => ({ name }))}
+          offered={middleware}
+          create={(name) => ({ name })}
+          onChange={(links) => change({ middleware: links.map(({ name }) => name) })}
+        />
+      </div>
+    </div>
+  );
+}
+
+function subagentOptions(link: SubagentLink, edit: (fields: Partial<SubagentLink>) => void): VNode {
+  return (
+    <div class="fields">
+      <Field label="Included">
+        <Select value={link.include} options={INCLUDE} onChange={(include) => edit({ include })} />
+      </Field>
+      <Field label="Run">
+        <Select value={link.run} options={RUN} onChange={(run) => edit({ run })} />
+      </Field>
+      <Field label="Memory">
+        <Select value={link.memory} options={MEMORY} onChange={(memory) => edit({ memory })} />
+      </Field>
+      <Field label="A failure">
+        <Select
+          value={link.on_error}
+          options={ON_ERROR}
+          onChange={(on_error) => edit({ on_error })}
+        />
+      </Field>
+    </div>
+  );
+}
+
+function useNames(kind: "model" | "tool" | "skill" | "middleware"): string[] {
+  return useRecords(kind).value?.map(({ name }) => name) ?? [];
+}

@@ -1,0 +1,41 @@
+import type { VNode } from "preact";
+import { useLayoutEffect } from "preact/hooks";
+import { createClient } from "../../client/client.ts";
+import { useLoad } from "./load.ts";
+import { takeLinkedKey, useHash } from "./location.ts";
+import { SessionContext } from "./session.ts";
+import { Shell } from "./shell.tsx";
+import { SignIn } from "./sign-in.tsx";
+import { useStored } from "./stored.ts";
+
+export function App(): VNode | null {
+  const [credential, setCredential] = useStored<string>("credential");
+  const hash = useHash();
+  useLayoutEffect(() => {
+    const key = takeLinkedKey();
+    if (key) setCredential(key);
+  }, [hash]);
+
+  const session = useLoad(async () => {
+    if (!credential) return null;
+    const api = createClient({ url: location.origin, token: credential });
+    return { api, credential, me: await api("GET /v1/me"), signOut };
+  }, [credential]);
+
+  /** Unsaved edits and test users go too, since the next person may have other rights. */
+  function signOut(): void {
+    sessionStorage.clear();
+    setCredential(undefined);
+  }
+
+  if (!credential || session.error) {
+    const signIn = (key: string) => (key === credential ? session.reload() : setCredential(key));
+    return <SignIn error={session.error} onSignIn={signIn} />;
+  }
+  if (!session.value) return null;
+  return (
+    <SessionContext.Provider value={session.value}>
+      <Shell />
+    </SessionContext.Provider>
+  );
+}

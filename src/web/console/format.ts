@@ -1,0 +1,52 @@
+const WHOLE = new Intl.NumberFormat("en");
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
+const UNITS = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+] as const;
+
+export const whole: (value: number) => string = WHOLE.format;
+export const compact: (value: number) => string = COMPACT.format;
+
+export function counted(count: number, noun: string): string {
+  return `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  return `${whole(Math.floor(seconds / 60))} min ${seconds % 60} s`;
+}
+
+export function fromNow(time: string): string {
+  const ms = Date.parse(time) - Date.now();
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(ms) >= size) ?? [];
+  if (unit) return RELATIVE.format(Math.trunc(ms / size), unit);
+  return ms > 10_000 ? "in under a minute" : "just now";
+}
+
+export function capitalised(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}
+
+/** Marks that reorder text are spelled out, so that arguments read as they will be sent. */
+export function prettyJson(value: unknown): string {
+  const spelled = (mark: string): string =>
+    `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(value, null, 2).replace(/\p{Bidi_Control}/gu, spelled);
+}
+
+/** What a comma-separated field holds. */
+export function listIn(text: string): string[] {
+  return text
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean);
+}

@@ -1,0 +1,23 @@
+import type { AnswerOf, Client } from "../../../client/client.ts";
+import type { RecordKind } from "../../../shared/records/record.ts";
+import { everyPage, type Loading, useLoad } from "../load.ts";
+import { useSession } from "../session.ts";
+
+type AnyStored = AnswerOf<"GET /v1/records/{kind}/{name}">;
+
+/** A record with its `meta`. */
+export type Stored<K extends RecordKind = RecordKind> = Extract<AnyStored, { kind: K }>;
+
+/** Every record of a kind that the caller may view, as its draft where it has one. */
+export function listRecords<K extends RecordKind>(api: Client, kind: K): Promise<Stored<K>[]> {
+  return everyPage(async (after?: string) => {
+    const query = { mode: "draft", limit: 500, after } as const;
+    const { records, next } = await api("GET /v1/records/{kind}", { params: { kind }, query });
+    return { rows: records as Stored<K>[], next };
+  });
+}
+
+export function useRecords<K extends RecordKind>(kind: K): Loading<Stored<K>[]> {
+  const { api } = useSession();
+  return useLoad(() => listRecords(api, kind), [kind]);
+}

@@ -1,0 +1,113 @@
+import { Trash2 } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { describeProblem } from "../../../shared/problems.ts";
+import { isResourceKind } from "../../../shared/records/record.ts";
+import { hrefTo } from "../location.ts";
+import { Badge } from "../ui/labels.tsx";
+import { Page } from "../ui/page.tsx";
+import { Failure, Notice } from "../ui/states.tsx";
+import type { Editor } from "./editor.ts";
+import { KINDS } from "./kinds.ts";
+import { History, Versions } from "./versions.tsx";
+
+interface Props {
+  editor: Editor;
+  actions?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+/** What every record's page has around its editor. */
+export function EditorPage({ editor, actions, children }: Props): VNode {
+  const { kind, name, meta } = editor;
+  const list = hrefTo(kind === "agent" ? ["agents"] : ["records", kind]);
+  const remove = (): void => {
+    if (confirm(`Delete ${kind}:${name} and all its versions?`)) {
+      editor.remove(() => location.assign(list));
+    }
+  };
+  return (
+    <Page
+      title={name}
+      parent={{ title: KINDS[kind].plural, href: list }}
+      badges={meta ? <Versions kind={kind} meta={meta} /> : <Badge>New</Badge>}
+      actions={
+        meta && (
+          <>
+            {actions}
+            <History editor={editor} />
+            <button
+              type="button"
+              class="button icon"
+              aria-label="Delete"
+              title="Delete"
+              onClick={remove}
+            >
+              <Trash2 />
+            </button>
+          </>
+        )
+      }
+    >
+      {children}
+      <SaveBar editor={editor} />
+    </Page>
+  );
+}
+
+function SaveBar({ editor }: { editor: Editor }): VNode {
+  const { kind, meta, record, flaws, unsaved, busy } = editor;
+  const isIdle = !unsaved && !meta?.draft_version && !editor.news && !editor.error;
+  const hasDrafts = isResourceKind(kind);
+  const canSave = record && !busy;
+  return (
+    <div class={isIdle ? "save-bar" : "save-bar afloat"}>
+      <Failure error={editor.error} />
+      {flaws.length > 0 && (
+        <Notice tone="danger">
+          <ul>
+            {flaws.map(({ line, path, message }, index) => (
+              <li key={index}>
+                {line && `Line ${line}, `}
+                {describeProblem({ path, message })}
+              </li>
+            ))}
+          </ul>
+        </Notice>
+      )}
+      <div class="row">
+        <span class="muted" role="status">
+          {editor.news ?? standingOf(editor)}
+        </span>
+        {unsaved && (meta || editor.error) && (
+          <button type="button" class="button quiet" onClick={editor.revert}>
+            Revert
+          </button>
+        )}
+        {hasDrafts && (
+          <button
+            type="button"
+            class="button"
+            disabled={!canSave || !unsaved}
+            onClick={editor.saveDraft}
+          >
+            Save draft
+          </button>
+        )}
+        <button
+          type="button"
+          class="button primary"
+          disabled={!canSave || !(unsaved || meta?.draft_version)}
+          onClick={editor.publish}
+        >
+          {hasDrafts ? "Publish" : "Save"}
+        </button>
+      </div>
+    </div>
+  );
+}
+
+function standingOf({ meta, unsaved }: Editor): string {
+  if (!meta) return "Not saved yet";
+  if (unsaved) return "Unsaved changes";
+  return meta.draft_version ? "This draft is not live yet" : "No changes";
+}

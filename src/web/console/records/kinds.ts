@@ -1,0 +1,74 @@
+import { stringify } from "yaml";
+import type { RecordKind } from "../../../shared/records/record.ts";
+import type { Identity } from "./record-text.ts";
+
+interface Kind {
+  plural: string;
+  about: string;
+  /** The fields that a new record starts with. */
+  starter: string;
+}
+
+export const KINDS: Record<RecordKind, Kind> = {
+  agent: {
+    plural: "Agents",
+    about: "An agent is a prompt and a model, with the tools and subagents that it may call.",
+    starter: "model: default",
+  },
+  model: {
+    plural: "Models",
+    about: "A model is an OpenAI-compatible endpoint that agents think with.",
+    starter: "base_url: https://api.openai.com/v1\nmodel: gpt-5.5\n# secret: openai",
+  },
+  tool: {
+    plural: "Tools",
+    about: "A tool is an HTTP endpoint, an MCP server or a question to the user.",
+    starter:
+      "type: http\ndescription: What it does.\nurl: https://api.example.com/orders\nauth: actor",
+  },
+  skill: {
+    plural: "Skills",
+    about: "A skill holds instructions that an agent loads when it needs them.",
+    starter: "description: When to load it.\nbody: |\n  What to do.",
+  },
+  middleware: {
+    plural: "Middleware",
+    about: "Middleware changes what is sent to a model, and never what is stored.",
+    starter: "type: pii # or summarize, fallback, call_limit",
+  },
+  role: {
+    plural: "Roles",
+    about: "A role grants actions on resources to its members.",
+    starter: "grants:\n  - actions: [use]\n    resources: [model:default]\nmembers: []",
+  },
+  policy: {
+    plural: "Policies",
+    about: "A policy permits or forbids an action when its condition holds.",
+    starter: 'effect: forbid\nactions: [use]\nresources: [tool:refund]\nwhen: actor.id == "guest"',
+  },
+  attribute: {
+    plural: "Attributes",
+    about: "An attribute is a typed fact about users or resources, for conditions to read.",
+    starter: "of: [actor, resource]\ntype: string",
+  },
+  issuer: {
+    plural: "Issuers",
+    about: "An issuer is an identity provider whose tokens Mandate accepts.",
+    starter:
+      "issuer: https://login.example.com\njwks_url: https://login.example.com/.well-known/jwks.json\naudience: mandate",
+  },
+  budget: {
+    plural: "Budgets",
+    about: "A budget caps the tokens of each tenant or user in a day or a month.",
+    starter: "per: tenant\nperiod: month\ntokens: 2000000",
+  },
+  webhook: {
+    plural: "Webhooks",
+    about: "A webhook tells your backend of finished runs, jobs and approvals.",
+    starter: "url: https://api.example.com/hooks/mandate\nevents: [run.finished]\nsecret: hook-key",
+  },
+};
+
+export function starterOf({ kind, name }: Identity): string {
+  return `${stringify({ kind, name })}${KINDS[kind].starter}\n`;
+}

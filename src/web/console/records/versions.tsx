@@ -1,0 +1,45 @@
+import type { VNode } from "preact";
+import { isResourceKind, type RecordKind } from "../../../shared/records/record.ts";
+import { fromNow } from "../format.ts";
+import { useLoad } from "../load.ts";
+import { useSession } from "../session.ts";
+import { Select } from "../ui/fields.tsx";
+import { Badge } from "../ui/labels.tsx";
+import type { Stored } from "./catalog.ts";
+import type { Editor } from "./editor.ts";
+
+export function Versions({ kind, meta }: { kind: RecordKind; meta: Stored["meta"] }): VNode {
+  if (!isResourceKind(kind)) return <Badge>v{meta.version}</Badge>;
+  return (
+    <span class="row">
+      {meta.published_version && <Badge tone="success">Live v{meta.published_version}</Badge>}
+      {meta.draft_version && <Badge tone="warning">Draft v{meta.draft_version}</Badge>}
+    </span>
+  );
+}
+
+export function History({
+  editor: { kind, name, meta, unsaved, restore },
+}: {
+  editor: Editor;
+}): VNode | null {
+  const { api } = useSession();
+  const history = useLoad(
+    () => api("GET /v1/records/{kind}/{name}/versions", { params: { kind, name } }),
+    [meta?.etag],
+  );
+  const others = (history.value?.versions ?? []).filter(({ version }) => version !== meta?.version);
+  if (others.length === 0 || unsaved) return null;
+  const options = others.map(({ version, created_at }): [string, string] => [
+    String(version),
+    `v${version}, ${version === meta?.published_version ? "live" : fromNow(created_at)}`,
+  ]);
+  return (
+    <Select
+      aria-label="Load another version"
+      value=""
+      options={[["", "Load a version"], ...options]}
+      onChange={(version) => restore(Number(version))}
+    />
+  );
+}

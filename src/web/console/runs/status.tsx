@@ -1,0 +1,30 @@
+import type { VNode } from "preact";
+import type { ListedRun } from "../../../shared/run-list.ts";
+import type { Trace } from "../../../shared/trace.ts";
+import { hrefTo } from "../location.ts";
+import { Badge, type Tone } from "../ui/labels.tsx";
+
+export const STATUSES: Record<Trace["status"], [title: string, tone: Tone]> = {
+  pending: ["In progress", "accent"],
+  running: ["In progress", "accent"],
+  success: ["Succeeded", "success"],
+  interrupted: ["Paused", "warning"],
+  error: ["Failed", "danger"],
+  timeout: ["Timed out", "danger"],
+  refused: ["Refused", "danger"],
+  issued: ["Bundle issued", "neutral"],
+  dispatched: ["Dispatched", "neutral"],
+  accepted: ["Accepted", "neutral"],
+  joined: ["Repeated", "neutral"],
+};
+
+export function Status({ status, code }: { status: Trace["status"]; code?: string | null }): VNode {
+  const [title, tone] =
+    code === "cancelled" ? (["Cancelled", "neutral"] as const) : STATUSES[status];
+  return <Badge tone={tone}>{title}</Badge>;
+}
+
+/** A refusal may share its id with a run, so its link also says which request it was. */
+export function hrefOfRun({ run_id, status, created_at }: ListedRun): string {
+  return hrefTo(["runs", run_id], { at: status === "refused" ? created_at : undefined });
+}

@@ -1,0 +1,13 @@
+import { useMemo, useReducer } from "preact/hooks";
+
+/** State that lasts as long as the tab, across pages and reloads. `undefined` forgets it. */
+export function useStored<T>(key: string): [T | undefined, (value: T | undefined) => void] {
+  const [, rerender] = useReducer<number, void>((count) => count + 1, 0);
+  const json = sessionStorage.getItem(key);
+  const store = (value: T | undefined): void => {
+    if (value === undefined) sessionStorage.removeItem(key);
+    else sessionStorage.setItem(key, JSON.stringify(value));
+    rerender();
+  };
+  return [useMemo(() => (json === null ? undefined : JSON.parse(json)), [json]), store];
+}

@@ -1,0 +1,94 @@
+import {
+  BookOpen,
+  Bot,
+  Check,
+  Coins,
+  Cpu,
+  FingerprintPattern,
+  Layers,
+  type LucideIcon,
+  Minus,
+  Scale,
+  Tag,
+  Users,
+  Webhook,
+  Wrench,
+  X,
+} from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import type { ActorRef } from "../../../shared/actor.ts";
+import { KEY_ISSUER, LOCAL_ISSUER } from "../../../shared/records/access.ts";
+import { RECORD_KINDS, type RecordKind } from "../../../shared/records/record.ts";
+import { fromNow, shortId } from "../format.ts";
+import { hrefOfRecord } from "../location.ts";
+
+export type Tone = "success" | "warning" | "danger" | "accent" | "neutral";
+
+export const KIND_ICONS: Record<RecordKind, LucideIcon> = {
+  agent: Bot,
+  model: Cpu,
+  tool: Wrench,
+  middleware: Layers,
+  skill: BookOpen,
+  role: Users,
+  attribute: Tag,
+  policy: Scale,
+  issuer: FingerprintPattern,
+  budget: Coins,
+  webhook: Webhook,
+};
+
+export function Badge({ tone, children }: { tone?: Tone; children: ComponentChildren }): VNode {
+  return <span class={`badge ${tone ?? "neutral"}`}>{children}</span>;
+}
+
+const MARKS = {
+  passed: [Check, "success"],
+  failed: [X, "danger"],
+  skipped: [Minus, "neutral"],
+} as const;
+
+export function Mark({ result }: { result: keyof typeof MARKS }): VNode {
+  const [Icon, tone] = MARKS[result];
+  return (
+    <span class={`mark ${tone}`} role="img" aria-label={result}>
+      <Icon />
+    </span>
+  );
+}
+
+/** A `kind:name`, as a link if it names a record. */
+export function RecordLink({ to }: { to: string }): VNode {
+  const kind = RECORD_KINDS.find((one) => to.startsWith(`${one}:`));
+  if (!kind) return <span class="record">{to}</span>;
+  const Icon = KIND_ICONS[kind];
+  const name = to.slice(kind.length + 1);
+  return (
+    <a class="record" href={hrefOfRecord(kind, name)}>
+      <Icon />
+      <span>
+        <span class="muted">{kind}:</span>
+        {name}
+      </span>
+    </a>
+  );
+}
+
+export function Who({ actor: { issuer, tenant, subject } }: { actor: ActorRef }): VNode {
+  const isKey = issuer === KEY_ISSUER;
+  const places = [tenant, isKey || issuer === LOCAL_ISSUER ? null : issuer].filter(Boolean);
+  return (
+    <span class="who" title={[subject, tenant, issuer].filter(Boolean).join(" · ")}>
+      <bdi>{isKey ? `Key ${subject.length > 12 ? shortId(subject) : subject}` : subject}</bdi>
+      {places.length > 0 && <bdi class="muted"> · {places.join(" · ")}</bdi>}
+    </span>
+  );
+}
+
+export function When({ time }: { time: string }): VNode {
+  return (
+    <time dateTime={time} title={new Date(time).toLocaleString()}>
+      {fromNow(time)}
+    </time>
+  );
+}

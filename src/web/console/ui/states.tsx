@@ -1,0 +1,89 @@
+import { CircleAlert, CircleCheck, Info, type LucideIcon } from "lucide-preact";
+import type { ComponentChildren, VNode } from "preact";
+import { MandateError } from "../../../shared/errors.ts";
+import { type Loading, type Paging, useAction } from "../load.ts";
+import { useSession } from "../session.ts";
+
+const ICONS = { danger: CircleAlert, warning: Info, success: CircleCheck };
+
+interface NoticeProps {
+  tone: keyof typeof ICONS;
+  title?: string;
+  children?: ComponentChildren;
+}
+
+export function Notice({ tone, title, children }: NoticeProps): VNode {
+  const Icon = ICONS[tone];
+  return (
+    <div class={`notice ${tone}`} role={tone === "danger" ? "alert" : "status"}>
+      <Icon />
+      <div>
+        {title && <strong>{title}</strong>}
+        {children}
+      </div>
+    </div>
+  );
+}
+
+export function Failure({ error }: { error?: Error }): VNode | null {
+  if (!error) return null;
+  // This is how `fetch` fails, in words that differ by browser.
+  const message = error instanceof TypeError ? "Mandate cannot be reached." : error.message;
+  return <Notice tone="danger">{message}</Notice>;
+}
+
+interface LoadedProps<T> {
+  from: Loading<T>;
+  children(value: T): ComponentChildren;
+}
+
+/** Shows a value once it is there, or else why it is not. */
+export function Loaded<T>({ from: { value, error, reload }, children }: LoadedProps<T>): VNode {
+  const { signOut } = useSession();
+  const ended = error instanceof MandateError && error.code === "unauthenticated";
+  return (
+    <>
+      {error && (
+        <div class="load-failure">
+          <Failure error={error} />
+          <button type="button" class="button" onClick={ended ? signOut : reload}>
+            {ended ? "Sign in again" : "Try again"}
+          </button>
+        </div>
+      )}
+      {value !== undefined && children(value)}
+      {value === undefined && !error && <div class="skeleton" role="status" aria-label="Loading" />}
+    </>
+  );
+}
+
+interface EmptyProps {
+  icon: LucideIcon;
+  title: string;
+  children: ComponentChildren;
+}
+
+export function Empty({ icon: Icon, title, children }: EmptyProps): VNode {
+  return (
+    <div class="empty">
+      <span class="tile">
+        <Icon />
+      </span>
+      <strong>{title}</strong>
+      <p class="muted">{children}</p>
+    </div>
+  );
+}
+
+export function More({ of: { more } }: { of: Paging<unknown> }): VNode | null {
+  const { busy, error, run } = useAction();
+  if (!more) return null;
+  return (
+    <div class="more">
+      <Failure error={error} />
+      <button type="button" class="button" disabled={busy} onClick={() => run(more)}>
+        Show more
+      </button>
+    </div>
+  );
+}

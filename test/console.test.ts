@@ -1,0 +1,289 @@
+import { randomUUID } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import type { BrowserContextOptions, Locator } from "playwright-core";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import {
+  type Browser,
+  describeInBrowser,
+  seriousFindings,
+  startBrowser,
+} from "./support/browser.ts";
+import { startLoopback } from "./support/loopback.ts";
+import { EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
+import { task } from "./support/provider.ts";
+import { artifact, openThread, say } from "./support/runs.ts";
+
+/** Were it ever read as HTML, the page would have an error and lack this text. */
+const MARKUP = '<img src="x" onerror="alert(1)">';
+
+describeInBrowser("the console", () => {
+  let mandate: Mandate;
+  let browser: Browser;
+  let shop: Awaited<ReturnType<typeof startLoopback>>;
+
+  beforeAll(async () => {
+    [mandate, browser, shop] = await Promise.all([
+      startMandate(),
+      startBrowser(),
+      startLoopback((_request, response) => void response.end("Refunded.")),
+    ]);
+    const parameters = { type: "object", properties: { amount: { type: "number" } } };
+    const refund = { type: "http", method: "POST", url: shop.url, approval: true, parameters };
+    await mandate.apply(
+      EVERYONE,
+      { kind: "attribute", name: "level", of: ["actor"], type: "int" },
+      {
+        kind: "policy",
+        name: "seniors-only",
+        effect: "forbid",
+        actions: ["use"],
+        resources: ["agent:vault"],
+        when: "actor.level < 3",
+      },
+      { kind: "tool", name: "refund", ...refund },
+      mandate.agent("writer", { description: MARKUP }),
+      mandate.agent("boss", { subagents: ["writer"] }),
+      mandate.agent("cashier", { tools: ["refund"] }),
+      mandate.agent("vault"),
+      mandate.agent("solo", { prompt: "Be brief." }),
+    );
+    mandate.provider.follow(({ model, results, messages }) => {
+      if (model === "writer") return `Here. ${artifact("Q3 report", `Sales rose. ${MARKUP}`)}`;
+      if (results.length > 0) return "All done.";
+      if (model === "boss") return { calls: [task("writer")] };
+      if (model === "cashier") return { calls: [["refund", { amount: 120 }]] };
+      return `I was told: ${messages[0].content.split("\n")[0]}`;
+    });
+  });
+  afterAll(() => Promise.all([mandate.close(), browser.close(), shop.close()]));
+
+  async function open(path: string, options?: BrowserContextOptions, key = mandate.admin.token) {
+    const page = await browser.open(options);
+    await page.goto(`${mandate.url}/console/#key=${key}`);
+    await page.getByRole("navigation", { name: "Sections" }).waitFor();
+    const go = (to: string) => page.goto(`${mandate.url}/console/#/${to}`);
+    await go(path);
+    return Object.assign(page, {
+      go,
+      button: (name: string) => page.getByRole("button", { name, exact: true }),
+      link: (name: string) => page.getByRole("link", { name, exact: true }),
+      async enter(label: string, text: string) {
+        await page.getByLabel(label, { exact: true }).fill(text);
+        await page.keyboard.press("Enter");
+      },
+      /** The browser logs each answer that is no success, so a test names those that it provokes. */
+      async expectClean(...statuses: number[]) {
+        expect(await seriousFindings(page)).toEqual([]);
+        expect(page.errors).toEqual(statuses.map((one) => expect.stringContaining(`of ${one}`)));
+        expect(await page.evaluate("document.documentElement.scrollWidth - innerWidth")).toBe(0);
+      },
+    });
+  }
+
+  const textOf = (locator: Locator) =>
+    expect.poll(async () => (await locator.allInnerTexts()).join(" ").replace(/\s+/g, " ").trim());
+  const stored = (ref: string) => mandate.admin.ok("GET", `/v1/records/${ref}`);
+
+  test("a link signs in and leaves its key in no address, until signing out", async () => {
+    await using page = await browser.open();
+    const urls: string[] = [];
+    page.on("request", (request) => urls.push(request.url(), request.headers().referer ?? ""));
+    const response = await page.goto(`${mandate.url}/console/#key=${mandate.admin.token}`);
+    expect(response!.headers()["content-security-policy"]).toMatch(
+      /^default-src 'none'; script-src 'self';/,
+    );
+    await page.getByText("Admin key").waitFor();
+    const history = await page.evaluate<string[]>("navigation.entries().map(({ url }) => url)");
+    expect([...urls, ...history].join()).not.toContain(mandate.admin.token);
+    await page.reload();
+    await page.getByRole("button", { name: "Sign out" }).click();
+    expect(await page.evaluate("sessionStorage.length + localStorage.length")).toBe(0);
+
+    const key = page.getByLabel("API key or token");
+    await key.fill("wrong");
+    await key.press("Enter");
+    await page.getByRole("alert").waitFor();
+    expect(await seriousFindings(page)).toEqual([]);
+    await key.fill(` ${(await mandate.user({ subject: "dana" })).token} `);
+    await key.press("Enter");
+    await textOf(page.getByRole("banner")).toContain("dana acme");
+    expect(page.errors).toEqual([expect.stringContaining("of 401")]);
+  });
+
+  test("the inspector shows a result as the screen got it, beside the parent's placeholder", async () => {
+    const thread = await openThread(await mandate.user({ subject: MARKUP }), "boss");
+    await thread.send("Write the report.");
+    await using page = await open("runs", { colorScheme: "dark" });
+    await page.enter("User", MARKUP);
+    await textOf(page.locator("tbody tr")).toMatch(
+      /^boss \w{8} Succeeded <img .*> · acme .* 45 just now$/,
+    );
+    await page.expectClean();
+
+    await page.locator("tbody a").click();
+    const pane = (name: string) => page.getByRole("figure", { name }).locator("pre");
+    await textOf(pane("The screen got")).toContain(`Sales rose. ${MARKUP}</artifact>`);
+    const [placeholder] = mandate.provider.promptsOf("boss").at(-1)!.results;
+    expect(await pane("The model of boss got").textContent()).toBe(placeholder);
+    expect(placeholder).not.toContain("Sales rose");
+    await textOf(page.locator(".journey")).toContain(
+      "Shown once Placeholder to parent Not fetched",
+    );
+    await textOf(page.locator("button.timeline-row")).toMatch(
+      /^boss model .* 15 tokens writer \d.* 15 tokens writer model .* boss model .* 15 tokens$/,
+    );
+    expect(await page.locator(".admission").getByRole("img", { name: "passed" }).count()).toBe(7);
+    await page.getByRole("button", { name: "writer model" }).click();
+    await page.getByText("Tokens in").waitFor();
+    await page.expectClean();
+  });
+
+  test("the inspector says why a run did not start: the rule, or the gate's check", async () => {
+    const user = await mandate.user({ subject: "junior", attributes: { level: 1 } });
+    const run_uid = randomUUID();
+    const { bundle } = await user.ok("POST", "/v1/bundles", { agent: "solo", run_uid });
+    const request = { assistant_id: "solo", input: say("Hi."), run_uid, bundle };
+    await user.ok("POST", "/runs/wait", request);
+    await user.call("POST", "/runs/wait", request);
+    await user.call("POST", "/runs/wait", { assistant_id: "vault", input: say("Hi.") });
+
+    await using page = await open("runs?subject=junior", { viewport: { width: 375, height: 700 } });
+    await page.getByLabel("Status").selectOption("Refused");
+    await textOf(page.locator("tbody a")).toBe("vault solo");
+    await page.getByRole("link", { name: "vault" }).click();
+    await textOf(page.getByRole("row").nth(1)).toBe("agent:vault Denied policy:seniors-only");
+    await page.getByText("Not reached").waitFor();
+    await page.expectClean();
+
+    await page.goBack();
+    await page.getByRole("link", { name: "solo" }).click();
+    await textOf(page.getByRole("alert")).toMatch(/^Why it did not start .* bundle_reused$/);
+    await textOf(page.locator(".check.failed")).toBe("Reuse");
+    await page.link("2. Accepted").click();
+    await page.getByRole("heading", { name: "Timeline" }).waitFor();
+    await page.expectClean();
+  });
+
+  test("an agent is created, gets a subagent, is saved as a draft and is published", async () => {
+    await using page = await open("agents");
+    await page.getByText(MARKUP).waitFor();
+    await page.button("New agent").click();
+    await page.enter("Name of the new agent", "my lead");
+    await textOf(page.getByRole("alert")).toContain("Use 3 to 50 letters");
+    await page.expectClean();
+    await page.enter("Name of the new agent", "lead");
+
+    await page.getByLabel("Model", { exact: true }).selectOption("solo");
+    await page.getByLabel("Prompt").pressSequentially("Go: \n yes");
+    await page.getByLabel("The subagent to add").selectOption("boss");
+    await page.button("Add subagent").click();
+    await page.getByRole("group", { name: "boss" }).getByLabel("Run").selectOption("background");
+    await page.reload();
+    await textOf(page.getByRole("figure")).toBe(
+      `lead model:solo boss Background The boss. model:boss writer ${MARKUP} model:writer`,
+    );
+    await page.button("Save draft").click();
+    await page.getByText("Saved draft 1.").waitFor();
+    expect(await stored("agent/lead")).toMatchObject({
+      prompt: "Go: \n yes",
+      subagents: [{ name: "boss", run: "background" }],
+      meta: { published_version: null },
+    });
+    await page.expectClean();
+
+    await page.button("Remove boss").click();
+    await page.button("Publish").click();
+    await page.getByText("Version 2 is live.").waitFor();
+    expect(await stored("agent/lead")).toMatchObject({
+      subagents: [],
+      meta: { published_version: 2 },
+    });
+    await page.getByLabel("Load another version").selectOption("1");
+    await page.button("Remove boss").waitFor();
+  });
+
+  test("YAML is checked by line, and never overwrites what someone else has saved", async () => {
+    await using page = await open("records/policy/night", { colorScheme: "dark" });
+    const yaml = page.getByLabel("YAML");
+    const policy =
+      "kind: policy\nname: night\neffect: forbid\nactions: [use]\nresources: [skill:x]\n";
+    const alert = textOf(page.getByRole("alert"));
+    await yaml.fill(`${policy}whn: "true"`);
+    await alert.toBe('Line 6, whn: Unknown field "whn". Did you mean "when"?');
+    expect(await page.button("Save").isDisabled()).toBe(true);
+    await yaml.fill(`${policy}when: actor.levl == 1`);
+    await page.button("Save").click();
+    await textOf(page.getByRole("alert")).toMatch(/^Line 6, when: .*levl/);
+    await page.expectClean(400);
+    await yaml.fill(`${policy}when: actor.level == 1`);
+    await page.button("Save").click();
+    await page.getByText("Saved version 1.").waitFor();
+
+    await yaml.fill(`${policy}when: actor.level == 2`);
+    await mandate.apply({ ...(await stored("policy/night")), when: "actor.level == 3" });
+    await page.button("Save").click();
+    await textOf(page.getByRole("alert")).toContain("Someone else changed this record");
+    expect(await yaml.inputValue()).toContain("== 2");
+    await page.button("Revert").click();
+    await expect.poll(() => yaml.inputValue()).toContain("== 3");
+
+    page.once("dialog", (dialog) => dialog.accept());
+    await page.button("Delete").click();
+    await textOf(page.locator("tbody a")).toBe("seniors-only");
+    await page.expectClean(400, 412);
+  });
+
+  test("explain names the rule behind each verdict, for a user's roles and attributes", async () => {
+    await using page = await open("access/explain?agent=vault");
+    const rows = page.locator("tbody tr");
+    await textOf(rows).toMatch(
+      /^agent:vault use Denied policy:seniors-only Its condition could not/,
+    );
+    await page.expectClean();
+    await page.enter("level", "3");
+    await page.getByText("tester may run vault").waitFor();
+    await textOf(rows).toBe(
+      "agent:vault use Allowed role:member model:vault use Allowed role:member",
+    );
+    await page.enter("Roles", "");
+    await textOf(rows).toContain("model:vault use Denied No role or policy allows it");
+  });
+
+  test("an approval is edited and given, and shows in the audit log and in usage", async () => {
+    const thread = await openThread(await mandate.user({ tenant: "initech" }), "cashier");
+    await thread.send("Refund me.");
+    await using page = await open("access/approvals");
+    await page.getByText('"amount": 120').waitFor();
+    await page.button("Edit").click();
+    await page.getByLabel("Arguments").fill("{amount");
+    await page.button("Approve as edited").click();
+    await textOf(page.getByRole("alert")).toContain("The arguments are not JSON");
+    await page.expectClean();
+    await page.getByLabel("Arguments").fill('{"amount": 80}');
+    await page.button("Approve as edited").click();
+    await page.getByText("Nothing waits for you").waitFor();
+    await expect.poll(thread.answer).toBe("All done.");
+    expect(shop.requests.map(({ body }) => body)).toEqual([{ amount: 80 }]);
+    const usage = () => mandate.admin.ok("GET", "/v1/usage?tenant=initech");
+    await expect.poll(async () => (await usage()).usage).toHaveLength(2);
+
+    await page.go("access/audit?event=approval&tenant=initech");
+    await textOf(page.locator("summary")).toBe("approval.answered approval.requested");
+    await page.getByText("approval.answered").click();
+    await page.getByText('"amount": 80').waitFor();
+    const download = page.waitForEvent("download");
+    await page.button("Export").click();
+    const lines = (await readFile(await (await download).path(), "utf8")).trim().split("\n");
+    expect(lines.map((line) => JSON.parse(line).event)).toEqual([
+      "approval.requested",
+      "approval.answered",
+    ]);
+    await page.expectClean();
+
+    await page.go("access/usage?tenant=initech");
+    await textOf(page.locator(".totals")).toBe("Tokens 30 Runs 2 Model calls 2");
+    await textOf(page.locator("tbody tr")).toBe("cashier 2 20 10 30");
+    expect(await page.getByRole("img", { name: /: \d+ tokens$/ }).count()).toBe(30);
+    await page.expectClean();
+  });
+});
