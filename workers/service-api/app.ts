@@ -14,6 +14,7 @@ import { serviceRoutes } from "./http/service-routes.ts";
 import { actorRoutes } from "./identity/actor-routes.ts";
 import { keyRoutes } from "./identity/key-routes.ts";
 import { tokenRoutes } from "./identity/token-routes.ts";
+import { aiSdkRoutes } from "./protocols/ai-sdk/routes.ts";
 import { langGraphRoutes } from "./protocols/langgraph/routes.ts";
 import { threadContentRoutes } from "./threads/routes.ts";
 import { usageRoutes } from "./usage/routes.ts";
@@ -25,6 +26,7 @@ mount(app, serviceRoutes(app));
 mount(app, [...catalogRoutes, ...secretRoutes, ...keyRoutes, ...tokenRoutes]);
 mount(app, [explainRoute, resealRoute, ...actorRoutes, ...auditRoutes]);
 mount(app, [...dispatchRoutes, ...threadContentRoutes, ...langGraphRoutes]);
+mount(app, aiSdkRoutes);
 mount(app, [...approvalRoutes, ...usageRoutes]);
 
 app.onError(answerError);

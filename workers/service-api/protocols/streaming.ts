@@ -16,6 +16,8 @@ export interface Delivery {
   heartbeat_seconds: number;
   /** When the response ends at the latest: the expiry of the caller's token. */
   until?: number | null;
+  /** The last event of a stream that `until` ends. */
+  onExpiry?: Frame;
   headers?: Record<string, string>;
   /** Called once, if the client leaves before the response has ended. */
   onDisconnect?: () => void;
@@ -27,12 +29,14 @@ const LONGEST_DELAY_MS = 2 ** 31 - 1;
 /** Server-sent events. If the source fails the stream just ends, so the client resumes it. */
 export function sseResponse(frames: Source<Frame>, delivery: Delivery): Response {
   async function* text(signal: AbortSignal): AsyncGenerator<string> {
-    for await (const { id, event, data } of frames(signal)) {
-      const head = (event ? `event: ${event}\n` : "") + (id ? `id: ${id}\n` : "");
-      yield `${head}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`;
-    }
+    for await (const frame of frames(signal)) yield textOf(frame);
   }
   return respond(text, "text/event-stream", ": heartbeat\n\n", delivery);
+}
+
+function textOf({ id, event, data }: Frame): string {
+  const head = (event ? `event: ${event}\n` : "") + (id ? `id: ${id}\n` : "");
+  return `${head}data: ${typeof data === "string" ? data : JSON.stringify(data)}\n\n`;
 }
 
 /** One JSON value that takes long to make. Blank lines keep the connection open meanwhile. */
@@ -45,7 +49,7 @@ function respond(
   source: Source<string>,
   type: string,
   heartbeat: string,
-  { signal, heartbeat_seconds, until, headers, onDisconnect }: Delivery,
+  { signal, heartbeat_seconds, until, onExpiry, headers, onDisconnect }: Delivery,
 ): Response {
   const ending = new AbortController();
   const pieces = source(ending.signal)[Symbol.asyncIterator]();
@@ -73,7 +77,11 @@ function respond(
         if (stream.desiredSize === 1) stream.enqueue(encoder.encode(heartbeat));
       }, heartbeat_seconds * 1000);
       const left = Math.min((until ?? Infinity) - Date.now(), LONGEST_DELAY_MS);
-      expiry = setTimeout(() => end() && stream.close(), left);
+      expiry = setTimeout(() => {
+        if (!end()) return;
+        if (onExpiry) stream.enqueue(encoder.encode(textOf(onExpiry)));
+        stream.close();
+      }, left);
       if (signal.aborted) disconnect();
       signal.addEventListener("abort", disconnect);
     },

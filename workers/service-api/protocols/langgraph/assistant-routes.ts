@@ -4,6 +4,7 @@ import { usableAgents } from "../../access/decide.ts";
 import type { Env } from "../../env.ts";
 import { publicRoute, type Route, route } from "../../http/route.ts";
 import type { Caller } from "../../identity/caller.ts";
+import { Assistant } from "./responses.ts";
 
 const Search = z.object({
   graph_id: z.string().nullish(),
@@ -12,17 +13,16 @@ const Search = z.object({
   offset: z.int().min(0).default(0),
 });
 
-/** An agent as LangGraph lists it. Its prompt and its links need `view`, so they are not here. */
-interface Assistant {
-  assistant_id: string;
-  graph_id: string;
-  name: string;
-  description: string | null;
-  version: number;
-  config: object;
-  context: object;
-  metadata: object;
-}
+/** Every agent is the same loop. Its subagents are tools, not subgraphs. */
+const GRAPH = {
+  nodes: ["__start__", "model", "tools", "__end__"].map((id) => ({ id, data: { name: id } })),
+  edges: [
+    { source: "__start__", target: "model" },
+    { source: "model", target: "tools", conditional: true },
+    { source: "model", target: "__end__", conditional: true },
+    { source: "tools", target: "model" },
+  ],
+};
 
 export const assistantRoutes: Route[] = [
   publicRoute("GET /info", { summary: "Say which of LangGraph's features are served" }, () => ({
@@ -30,7 +30,11 @@ export const assistantRoutes: Route[] = [
   })),
   route(
     "POST /assistants/search",
-    { summary: "List the agents that the caller may run", body: Search },
+    {
+      summary: "List the agents that the caller may run",
+      body: Search,
+      response: z.array(Assistant),
+    },
     async ({ c, env, caller, body: { graph_id, name, limit, offset } }) => {
       const matches = (await assistantsOf(env, caller))
         .filter((assistant) => !graph_id || assistant.graph_id === graph_id)
@@ -42,14 +46,26 @@ export const assistantRoutes: Route[] = [
   ),
   route(
     "GET /assistants/{name}",
-    { summary: "Read an agent that the caller may run" },
-    async ({ env, caller, params: { name } }) => {
-      const assistant = (await assistantsOf(env, caller)).find((one) => one.name === name);
-      if (!assistant) throw new MandateError("not_found", `You can run no agent "${name}".`);
-      return assistant;
-    },
+    { summary: "Read an agent that the caller may run", response: Assistant },
+    ({ env, caller, params }) => usableAssistant(env, caller, params.name),
+  ),
+  route(
+    "GET /assistants/{name}/graph",
+    { summary: "Read an agent's graph, for RemoteGraph to draw" },
+    ({ env, caller, params }) => usableAssistant(env, caller, params.name).then(() => GRAPH),
+  ),
+  route(
+    "GET /assistants/{name}/subgraphs",
+    { summary: "List an agent's subgraphs, of which there are none" },
+    ({ env, caller, params }) => usableAssistant(env, caller, params.name).then(() => ({})),
   ),
 ];
+
+async function usableAssistant(env: Env, caller: Caller, name: string): Promise<Assistant> {
+  const assistant = (await assistantsOf(env, caller)).find((one) => one.name === name);
+  if (!assistant) throw new MandateError("not_found", `You can run no agent "${name}".`);
+  return assistant;
+}
 
 async function assistantsOf(env: Env, { actor }: Caller): Promise<Assistant[]> {
   return (await usableAgents(env, actor)).map(({ definition: { name, description }, version }) => ({

@@ -3,11 +3,7 @@ import type { ActorRef } from "../../../../src/shared/actor.ts";
 import { MandateError } from "../../../../src/shared/errors.ts";
 import { parse } from "../../../../src/shared/problems.ts";
 import type { Answer, Question } from "../../../../src/shared/questions.ts";
-
-export interface Interrupt {
-  id?: string;
-  value: Record<string, unknown>;
-}
+import type { Interrupt } from "./responses.ts";
 
 const Decision = z.discriminatedUnion("type", [
   z.object({ type: z.literal("approve") }),
@@ -53,12 +49,19 @@ export function answersOf(
   return Object.fromEntries(answers);
 }
 
+export function nothingPending(): MandateError {
+  return new MandateError(
+    "conflict",
+    "command.resume: The thread has no pending interrupt for you.",
+  );
+}
+
 function responsesOf(resume: unknown, open: Question[]): [id: string, response: unknown][] {
   const byId = z.record(z.string(), z.unknown()).safeParse(resume).data;
   if (byId && Object.keys(byId).length > 0 && !("decisions" in byId)) return Object.entries(byId);
   const [only, ...others] = open;
   if (only && others.length === 0) return [[only.id, resume]];
-  if (!only) throw new MandateError("conflict", "command.resume: No interrupt waits for you.");
+  if (!only) throw nothingPending();
   const message = `command.resume: ${open.length} interrupts are pending. Answer as {"<interrupt id>": answer}.`;
   throw new MandateError("invalid_request", message, { pending: open.map(({ id }) => id) });
 }

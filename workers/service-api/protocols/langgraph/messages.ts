@@ -1,5 +1,11 @@
-import { cardOf, type HumanMessage, type Message } from "../../../../src/shared/messages.ts";
+import {
+  cardOf,
+  type HumanMessage,
+  type Message,
+  type Usage,
+} from "../../../../src/shared/messages.ts";
 import type { Snapshot } from "../../../../src/shared/runs.ts";
+import type { WireState } from "./responses.ts";
 
 /** A message as LangChain writes it. What only providers and the Runtime need stays behind. */
 export function wireMessage(message: Message): Record<string, unknown> {
@@ -10,13 +16,16 @@ export function wireMessage(message: Message): Record<string, unknown> {
     const artifact = artifacts?.length ? { artifacts: artifacts.map(cardOf) } : undefined;
     return { type, id, content, tool_call_id: call_id, name, status, artifact };
   }
-  const { input_tokens, output_tokens } = message.usage;
   return {
     ...aiChunk(id, message.content, message.reasoning),
     tool_calls: message.calls.map(({ id, name, args }) => ({ id, name, args })),
     response_metadata: { finish_reason: message.finish },
-    usage_metadata: { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens },
+    usage_metadata: usageMetadata(message.usage),
   };
+}
+
+export function usageMetadata({ input_tokens, output_tokens }: Usage): object {
+  return { input_tokens, output_tokens, total_tokens: input_tokens + output_tokens };
 }
 
 export function aiChunk(id: string, content: string, reasoning?: string): Record<string, unknown> {
@@ -29,7 +38,7 @@ export function removal(id: string): Record<string, unknown> {
   return { type: "remove", id, content: "" };
 }
 
-export function valuesOf(snapshot: Snapshot | null): Record<string, unknown> {
+export function valuesOf(snapshot: Snapshot | null): WireState["values"] {
   return { ...snapshot?.state, messages: snapshot?.messages.map(wireMessage) ?? [] };
 }
 

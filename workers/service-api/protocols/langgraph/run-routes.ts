@@ -8,6 +8,7 @@ import { type Route, route } from "../../http/route.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { ownThread } from "../../threads/thread-index.ts";
 import { DEFAULT_VIEW, StreamModes } from "./frames.ts";
+import { RunResult, WireRun } from "./responses.ts";
 import { RunBody } from "./run-request.ts";
 import { awaitRun, currentValues, locationOf, streamRun, streamValues } from "./run-responses.ts";
 import { cursorOf } from "./run-stream.ts";
@@ -18,7 +19,7 @@ const Flag = z.stringbool().optional();
 const RunPage = z.object({
   limit: z.coerce.number().int().min(1).max(1000).default(10),
   offset: z.coerce.number().int().min(0).default(0),
-  status: z.enum(["pending", "running", "success", "error", "timeout", "interrupted"]).optional(),
+  status: WireRun.shape.status.optional(),
 });
 
 const Rejoin = z.object({
@@ -32,7 +33,7 @@ export const runRoutes: Route[] = [
   ...routesUnder("/runs"),
   route(
     "GET /threads/{thread_id}/runs",
-    { summary: "List a thread's runs, newest first", query: RunPage },
+    { summary: "List a thread's runs, newest first", query: RunPage, response: z.array(WireRun) },
     async ({ env, caller, params, query }) => {
       const { thread } = await ownThread(env, caller, params.thread_id);
       const runs = await listRuns(env, thread, query);
@@ -52,7 +53,7 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
   return [
     route(
       `POST ${base}`,
-      { summary: "Start a run", body: RunBody, decides: true },
+      { summary: "Start a run", body: RunBody, response: WireRun, decides: true },
       async ({ c, env, caller, params, body }) => {
         const made = await submit(env, caller, threadOf(params), body);
         return made.run && c.json(wireRun(made), 200, locationOf(made));
@@ -73,6 +74,7 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
       {
         summary: "Start a run and wait for the state that it leaves",
         body: RunBody,
+        response: RunResult,
         decides: true,
       },
       async ({ c, env, caller, params, body }) => {
@@ -81,8 +83,10 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
         return awaitRun(c, made, body.on_disconnect === "cancel");
       },
     ),
-    route(`GET ${base}/{run_id}`, { summary: "Read a run" }, async ({ env, caller, params }) =>
-      wireRun(await ownRun(env, caller, params)),
+    route(
+      `GET ${base}/{run_id}`,
+      { summary: "Read a run", response: WireRun },
+      async ({ env, caller, params }) => wireRun(await ownRun(env, caller, params)),
     ),
     route(
       `GET ${base}/{run_id}/stream`,
@@ -105,7 +109,11 @@ function routesUnder(base: "/threads/{thread_id}/runs" | "/runs"): Route[] {
     ),
     route(
       `GET ${base}/{run_id}/join`,
-      { summary: "Wait for a run", query: Rejoin.pick({ cancel_on_disconnect: true }) },
+      {
+        summary: "Wait for a run",
+        query: Rejoin.pick({ cancel_on_disconnect: true }),
+        response: RunResult,
+      },
       async ({ c, env, caller, params, query }) =>
         awaitRun(c, await ownRun(env, caller, params), !!query.cancel_on_disconnect),
     ),

@@ -15,7 +15,8 @@ import { checkMetadata, type Metadata, ThreadId } from "../../threads/fields.ts"
 import { callRuntime } from "../../threads/runtime.ts";
 import { ownThread } from "../../threads/thread-index.ts";
 import { DEFAULT_VIEW, type View } from "./frames.ts";
-import { answersOf } from "./interrupts.ts";
+import { answersOf, nothingPending } from "./interrupts.ts";
+import type { WireRun } from "./responses.ts";
 import { intentOf, type RunBody } from "./run-request.ts";
 
 /** What is kept of a run request, for those who list or rejoin the run. */
@@ -73,7 +74,7 @@ export async function ownRun(
   throw new MandateError("not_found", `You have no run "${params.run_id}" here.`);
 }
 
-export function wireRun({ thread, run, metadata = {} }: ClientRun): object {
+export function wireRun({ thread, run, metadata = {} }: ClientRun): WireRun {
   return {
     run_id: run.id,
     thread_id: thread.thread_id,
@@ -122,7 +123,7 @@ async function resume(env: Env, caller: Caller, order: Order, resume: unknown): 
   if (earlier) return earlier;
   if (!pause) {
     await ownThread(env, caller, thread_id);
-    throw new MandateError("conflict", "command.resume: The thread has no pending interrupt.");
+    throw nothingPending();
   }
   if (pause.plan.agent !== order.agent) {
     const message = `assistant_id: It is "${pause.plan.agent}" that waits for an answer.`;

@@ -7,8 +7,9 @@ import { type Route, route } from "../../http/route.ts";
 import type { Caller } from "../../identity/caller.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { ownThread } from "../../threads/thread-index.ts";
+import { WireState } from "./responses.ts";
 import { refused } from "./run-request.ts";
-import { nestedState, pathOf, type WireState, wireState } from "./state.ts";
+import { nestedState, pathOf, wireState } from "./state.ts";
 
 const Checkpoint = z.object({
   checkpoint_id: z.string().nullish(),
@@ -40,12 +41,12 @@ interface StateQuery extends z.infer<typeof Checkpoint> {
 export const stateRoutes: Route[] = [
   route(
     "GET /threads/{thread_id}/state",
-    { summary: "Read a thread's state", query: Subgraphs },
+    { summary: "Read a thread's state", query: Subgraphs, response: WireState },
     ({ env, caller, params, query }) => readState(env, caller, { ...params, ...query }),
   ),
   route(
     "GET /threads/{thread_id}/state/{checkpoint_id}",
-    { summary: "Read a thread's state at a checkpoint", query: Subgraphs },
+    { summary: "Read a thread's state at a checkpoint", query: Subgraphs, response: WireState },
     ({ env, caller, params, query }) => readState(env, caller, { ...params, ...query }),
   ),
   route(
@@ -53,6 +54,7 @@ export const stateRoutes: Route[] = [
     {
       summary: "Read the state of a thread or a subagent at a checkpoint",
       body: z.object({ checkpoint: Checkpoint, subgraphs: z.boolean().nullish() }),
+      response: WireState,
     },
     ({ env, caller, params, body: { checkpoint, subgraphs } }) =>
       readState(env, caller, { ...params, ...checkpoint, subgraphs }),
@@ -68,7 +70,11 @@ export const stateRoutes: Route[] = [
   ),
   route(
     "POST /threads/{thread_id}/history",
-    { summary: "List a thread's checkpoints, or read a subagent's transcript", body: HistoryPage },
+    {
+      summary: "List a thread's checkpoints, or read a subagent's transcript",
+      body: HistoryPage,
+      response: z.array(WireState.partial({ values: true })),
+    },
     async ({ env, caller, params: { thread_id }, body }) => {
       const { thread } = await ownThread(env, caller, thread_id);
       const path = pathOf(body.checkpoint?.checkpoint_ns);

@@ -1,39 +1,14 @@
 import type { Question } from "../../../../src/shared/questions.ts";
 import type { Snapshot } from "../../../../src/shared/runs.ts";
 import { namespaceOf } from "./frames.ts";
-import { type Interrupt, interruptOf } from "./interrupts.ts";
+import { interruptOf } from "./interrupts.ts";
 import { valuesOf } from "./messages.ts";
+import type { Checkpoint, Task, WireState } from "./responses.ts";
 
 /** Which conversation of a thread: its own, or that of the subagent at the end of `path`. */
 export interface Place {
   thread_id: string;
   path: string[];
-}
-
-interface Checkpoint {
-  thread_id: string;
-  checkpoint_ns: string;
-  checkpoint_id: string | null;
-}
-
-interface Task {
-  id: string;
-  name: "tools";
-  error: null;
-  interrupts: Interrupt[];
-  /** Set when the call is a subagent's. */
-  checkpoint: Checkpoint | null;
-  state: WireState | null;
-}
-
-export interface WireState {
-  values: object;
-  next: string[];
-  tasks: Task[];
-  checkpoint: Checkpoint;
-  parent_checkpoint: Checkpoint | null;
-  metadata: object;
-  created_at: string | null;
 }
 
 /** LangGraph's state of a conversation. A thread that has had no run has no snapshot. */

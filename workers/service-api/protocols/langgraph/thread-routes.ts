@@ -15,6 +15,7 @@ import {
   updateThread,
 } from "../../threads/thread-index.ts";
 import { slowJsonResponse } from "../streaming.ts";
+import { WireThread } from "./responses.ts";
 import { refused } from "./run-request.ts";
 import { deliveryTo } from "./run-responses.ts";
 import { listedThread, threadList, wholeThread } from "./threads.ts";
@@ -34,7 +35,7 @@ const NewThread = Changes.extend({
 const Search = z.object({
   metadata: Metadata.nullish(),
   ids: z.array(z.string()).nullish(),
-  status: z.enum(["idle", "busy", "interrupted", "error"]).nullish(),
+  status: WireThread.shape.status.nullish(),
   sort_by: z.enum(["thread_id", "status", "created_at", "updated_at"]).nullish(),
   sort_order: z.enum(["asc", "desc"]).nullish(),
   limit: z.int().min(1).max(1000).default(10),
@@ -46,7 +47,7 @@ const Search = z.object({
 export const threadRoutes: Route[] = [
   route(
     "POST /threads",
-    { summary: "Create a thread", body: NewThread },
+    { summary: "Create a thread", body: NewThread, response: WireThread },
     async ({ env, caller, body }) => {
       const thread_id = body.thread_id ?? crypto.randomUUID();
       const thread = { owner: ownerOf(caller.actor), thread_id };
@@ -58,7 +59,11 @@ export const threadRoutes: Route[] = [
   ),
   route(
     "POST /threads/search",
-    { summary: "Search the caller's threads", body: Search },
+    {
+      summary: "Search the caller's threads",
+      body: Search,
+      response: z.array(WireThread.partial()),
+    },
     async ({ c, env, caller, body }) => {
       const rows = await searchThreads(env, ownerOf(caller.actor), {
         ...body,
@@ -68,12 +73,15 @@ export const threadRoutes: Route[] = [
       return slowJsonResponse(() => threadList(env, rows, body.select), deliveryTo(c));
     },
   ),
-  route("GET /threads/{thread_id}", { summary: "Read a thread" }, async ({ env, caller, params }) =>
-    wholeThread(env, (await ownThread(env, caller, params.thread_id)).row),
+  route(
+    "GET /threads/{thread_id}",
+    { summary: "Read a thread", response: WireThread },
+    async ({ env, caller, params }) =>
+      wholeThread(env, (await ownThread(env, caller, params.thread_id)).row),
   ),
   route(
     "PATCH /threads/{thread_id}",
-    { summary: "Change a thread's metadata or resources", body: Changes },
+    { summary: "Change a thread's metadata or resources", body: Changes, response: WireThread },
     async ({ env, caller, params, body }) => {
       const { thread, row } = await ownThread(env, caller, params.thread_id);
       checkMetadata({ ...JSON.parse(row.metadata), ...body.metadata }, limitsOf(env));

@@ -2,13 +2,14 @@ import type { Snapshot } from "../../../../src/shared/runs.ts";
 import type { Env } from "../../env.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import type { ThreadRow, ThreadStatus } from "../../threads/thread-index.ts";
+import type { WireThread } from "./responses.ts";
 import { wireState } from "./state.ts";
 
 /** Conversations can be large, so a search holds only this many at a time. */
 const READ_AT_ONCE = 5;
 
 /** A thread as far as the index knows it, which is a moment behind the Runtime. */
-export function listedThread(row: ThreadRow): Record<string, unknown> {
+export function listedThread(row: ThreadRow): Omit<WireThread, "values" | "interrupts"> {
   return {
     thread_id: row.id,
     status: row.status,
@@ -20,7 +21,7 @@ export function listedThread(row: ThreadRow): Record<string, unknown> {
 }
 
 /** A thread with its conversation, and its status as of now. */
-export async function wholeThread(env: Env, row: ThreadRow): Promise<Record<string, unknown>> {
+export async function wholeThread(env: Env, row: ThreadRow): Promise<WireThread> {
   const thread = { owner: row.owner, thread_id: row.id };
   const snapshot = await callRuntime(() => env.RUNTIME.snapshot(thread, {}));
   const { values, tasks } = wireState({ thread_id: row.id, path: [] }, snapshot);

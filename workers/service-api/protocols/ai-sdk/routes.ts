@@ -1,0 +1,95 @@
+import { waitUntil } from "cloudflare:workers";
+import { z } from "zod";
+import { ownerOf } from "../../../../src/shared/actor.ts";
+import { AgentName } from "../../../../src/shared/records/fields.ts";
+import type { ThreadRef } from "../../../../src/shared/rpc.ts";
+import type { Run } from "../../../../src/shared/runs.ts";
+import type { Env } from "../../env.ts";
+import { type ApiContext, type Route, route } from "../../http/route.ts";
+import type { Caller } from "../../identity/caller.ts";
+import { ThreadId } from "../../threads/fields.ts";
+import { isLive, recentRuns } from "../../threads/recent-runs.ts";
+import { callRuntime } from "../../threads/runtime.ts";
+import { deliveryTo } from "../langgraph/run-responses.ts";
+import { type Delivery, sseResponse } from "../streaming.ts";
+import { chatFrames, EXPIRED } from "./stream.ts";
+import { ChatBody, submit } from "./submit.ts";
+import { uiMessages } from "./transcript.ts";
+import { UiMessage } from "./wire.ts";
+
+const Agent = z.object({ name: AgentName });
+const Chat = Agent.extend({ id: ThreadId });
+
+/** The AI SDK's `useChat`. A chat is a thread of the caller's, and empty until its first message. */
+export const aiSdkRoutes: Route[] = [
+  route(
+    "POST /v1/agents/{name}/chat",
+    {
+      summary: "Send a chat's last message, and stream the reply to the AI SDK",
+      params: Agent,
+      body: ChatBody,
+      limit: "bulk_request_bytes",
+      decides: true,
+    },
+    async ({ c, env, caller, params, body }) => {
+      const thread = threadOf(caller, body);
+      const reply = await submit({ env, caller, agent: params.name, body });
+      const cancels = body.on_disconnect === "cancel";
+      return sseResponse((signal) => chatFrames(env, thread, reply, signal), {
+        ...chatDelivery(c, caller),
+        onDisconnect: cancels ? () => waitUntil(cancel(env, thread, reply.run)) : undefined,
+      });
+    },
+  ),
+  route(
+    "GET /v1/agents/{name}/chat/{id}",
+    {
+      summary: "Read a chat's messages",
+      params: Chat,
+      response: z.object({ messages: z.array(UiMessage) }),
+    },
+    async ({ env, caller, params }) => {
+      const snapshot = await callRuntime(() => env.RUNTIME.snapshot(threadOf(caller, params), {}));
+      return { messages: uiMessages(snapshot) };
+    },
+  ),
+  route(
+    "GET /v1/agents/{name}/chat/{id}/stream",
+    { summary: "Stream the reply under way from its start, or answer 204", params: Chat },
+    async ({ c, env, caller, params }) => {
+      const thread = threadOf(caller, params);
+      const live = (await recentRuns(env, thread)).filter(isLive);
+      const run = live.find(({ status }) => status === "running") ?? live.at(-1);
+      if (!run) return undefined;
+      const delivery = chatDelivery(c, caller);
+      return sseResponse((signal) => chatFrames(env, thread, { run }, signal), delivery);
+    },
+  ),
+  route(
+    "POST /v1/agents/{name}/chat/{id}/stop",
+    { summary: "Cancel a chat's live runs", params: Chat, status: 204 },
+    async ({ env, caller, params }) => {
+      const thread = threadOf(caller, params);
+      // Newest first, so that no queued run starts meanwhile.
+      for (const run of (await recentRuns(env, thread)).filter(isLive))
+        await cancel(env, thread, run);
+    },
+  ),
+];
+
+function threadOf({ actor }: Caller, { id }: { id: string }): ThreadRef {
+  return { owner: ownerOf(actor), thread_id: id };
+}
+
+function cancel(env: Env, thread: ThreadRef, run: Run): Promise<unknown> {
+  return callRuntime(() => env.RUNTIME.cancel(thread, run.id));
+}
+
+function chatDelivery(c: ApiContext, caller: Caller): Delivery {
+  return {
+    ...deliveryTo(c),
+    until: caller.expires_at,
+    onExpiry: EXPIRED,
+    headers: { "x-vercel-ai-ui-message-stream": "v1" },
+  };
+}

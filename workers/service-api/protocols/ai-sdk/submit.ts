@@ -1,0 +1,145 @@
+import { z } from "zod";
+import { type ActorRef, ownerOf, refOf } from "../../../../src/shared/actor.ts";
+import { RunMode } from "../../../../src/shared/bundle.ts";
+import { MandateError } from "../../../../src/shared/errors.ts";
+import { parse } from "../../../../src/shared/problems.ts";
+import type { Answer, Question } from "../../../../src/shared/questions.ts";
+import type { RunInput, ThreadRef } from "../../../../src/shared/rpc.ts";
+import type { Run, Snapshot } from "../../../../src/shared/runs.ts";
+import { resumeTurn } from "../../dispatch/resume.ts";
+import { startTurn } from "../../dispatch/start.ts";
+import type { Env } from "../../env.ts";
+import type { Caller } from "../../identity/caller.ts";
+import { ThreadId } from "../../threads/fields.ts";
+import { callRuntime } from "../../threads/runtime.ts";
+import { HumanMessages } from "../langgraph/human-messages.ts";
+import { isForUser } from "./chunks.ts";
+import { clientId, editedId, replyId } from "./ids.ts";
+import { type Part, ToolPart, UiMessage } from "./wire.ts";
+
+/** The thread is the record of what was said, so only the last message is read. */
+export const ChatBody = z.object({
+  id: ThreadId,
+  messages: z.array(z.unknown()).min(1).describe("UIMessages. Only the last one is read"),
+  trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
+  messageId: z.string().nullish(),
+  state: z.record(z.string(), z.unknown()).nullish(),
+  mode: RunMode.nullish(),
+  on_disconnect: z.enum(["cancel", "continue"]).nullish(),
+});
+type ChatBody = z.infer<typeof ChatBody>;
+
+export interface Submission {
+  env: Env;
+  caller: Caller;
+  agent: string;
+  body: ChatBody;
+}
+
+/** A run, and the assistant message that it writes. */
+export interface Reply {
+  run: Run;
+  id: string;
+  /** The tool parts that the client's copy of the message has already. */
+  earlier?: ToolPart[];
+}
+
+export function submit(submission: Submission): Promise<Reply> {
+  const last = submission.body.messages.at(-1);
+  const { message } = parse(z.object({ message: UiMessage }), { message: last });
+  return message.role === "user" ? start(submission, message) : answer(submission, message);
+}
+
+async function start(submission: Submission, message: UiMessage): Promise<Reply> {
+  const { env, caller, agent, body } = submission;
+  const run = await startTurn(
+    env,
+    {
+      run_id: crypto.randomUUID(),
+      actor: caller.actor,
+      agent,
+      thread_id: body.id,
+      mode: body.mode ?? "live",
+      // The SDK follows one reply at a time. If a run is still live, the user has stopped it there.
+      strategy: "interrupt",
+    },
+    {
+      input: await inputOf(submission, message),
+      state: { written: body.state ?? {}, offered: {} },
+      creates: true,
+    },
+  );
+  return { run, id: replyId(message.id) };
+}
+
+/** A message that the thread lacks is new whatever the trigger: its first request was refused. */
+async function inputOf(submission: Submission, { id, parts }: UiMessage): Promise<RunInput> {
+  const { trigger, messageId } = submission.body;
+  const content = parts.flatMap(contentOf);
+  const messages = parse(HumanMessages, { role: "user", id, content });
+  const goesBack = trigger === "regenerate-message" || messageId === id;
+  const stored = goesBack ? await checkpointWith(submission, id) : undefined;
+  if (!stored) return { type: "messages", messages };
+  if (trigger === "regenerate-message") {
+    return { type: "regenerate", checkpoint_id: stored.checkpoint_id };
+  }
+  return {
+    type: "messages",
+    messages: messages.map((message) => ({ ...message, id: editedId(id) })),
+    checkpoint_id: stored.parent_checkpoint_id ?? undefined,
+  };
+}
+
+function contentOf({ type, text, url }: Part): object[] {
+  if (type === "text") return [{ type, text }];
+  return type === "file" ? [{ type: "image", url }] : [];
+}
+
+/** The checkpoint on the current branch that added a user's message. */
+async function checkpointWith(submission: Submission, id: string): Promise<Snapshot | undefined> {
+  const read = (checkpoint_id?: string): Promise<Snapshot | null> =>
+    callRuntime(() => submission.env.RUNTIME.snapshot(threadOf(submission), { checkpoint_id }));
+  let found: Snapshot | undefined;
+  let snapshot = await read();
+  while (snapshot?.messages.some((each) => each.role === "human" && clientId(each.id) === id)) {
+    found = snapshot;
+    snapshot = found.parent_checkpoint_id ? await read(found.parent_checkpoint_id) : null;
+  }
+  return found;
+}
+
+async function answer(submission: Submission, { id, parts }: UiMessage): Promise<Reply> {
+  const { env, caller, agent, body } = submission;
+  const toolParts = parts.filter((part) => "toolCallId" in part);
+  const earlier = parse(z.array(ToolPart), toolParts);
+  const pause = await callRuntime(() => env.RUNTIME.pause(threadOf(submission)));
+  const answers = (pause?.questions ?? []).filter(isForUser).flatMap((question) => {
+    const part = earlier.findLast(({ toolCallId }) => toolCallId === question.call_id);
+    const given = part && answerIn(part, question, refOf(caller.actor));
+    return given ? [[question.id, given] as const] : [];
+  });
+  if (pause?.plan.agent !== agent || answers.length === 0) {
+    const message = `The last message is no user's, and answers nothing that "${agent}" waits for. Load the chat again.`;
+    throw new MandateError("conflict", message);
+  }
+  const order = { thread_id: body.id, actor: caller.actor };
+  return { run: await resumeTurn(env, pause, Object.fromEntries(answers), order), id, earlier };
+}
+
+function answerIn(part: ToolPart, question: Question, by: ActorRef): Answer | undefined {
+  const { state, output, approval } = part;
+  if (question.kind === "ask_user") {
+    if (state !== "output-available") return undefined;
+    return {
+      type: "reply",
+      text: parse(z.object({ output: z.string().min(1) }), { output }).output,
+    };
+  }
+  if (approval?.id !== question.id || approval.approved === undefined) return undefined;
+  if (approval.approved) return { type: "approve", by };
+  return { type: "reject", by, message: approval.reason ?? undefined };
+}
+
+function threadOf({ caller, body }: Submission): ThreadRef {
+  return { owner: ownerOf(caller.actor), thread_id: body.id };
+}

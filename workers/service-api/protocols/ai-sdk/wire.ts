@@ -1,0 +1,47 @@
+import { z } from "zod";
+
+type Kind = "text" | "reasoning";
+
+/** What we send of the AI SDK's UI message stream. */
+export type Chunk =
+  | { type: "start"; messageId?: string }
+  | { type: "start-step" | "finish-step" | "reset-step" }
+  | { type: `${Kind}-${"start" | "end"}`; id: string }
+  | { type: `${Kind}-delta`; id: string; delta: string }
+  | (Call & { type: "tool-input-available"; toolName: string; input: object; dynamic: true })
+  | (Call & { type: "tool-output-available"; output: unknown })
+  | (Call & { type: "tool-output-error"; errorText: string })
+  | { type: "tool-output-denied"; toolCallId: string }
+  | { type: "tool-approval-request"; toolCallId: string; approvalId: string }
+  | { type: `data-${string}`; id?: string; data: object; transient?: true }
+  | { type: "finish"; finishReason: string }
+  | { type: "abort"; reason: string }
+  | { type: "error"; errorText: string };
+
+interface Call {
+  toolCallId: string;
+  /** False only when the client is to supply the output. */
+  providerExecuted: boolean;
+}
+
+export const UiMessage = z
+  .object({
+    id: z.string(),
+    role: z.enum(["user", "assistant"]),
+    parts: z.array(z.looseObject({ type: z.string() })),
+  })
+  .meta({ id: "UIMessage" });
+export type UiMessage = z.infer<typeof UiMessage>;
+export type Part = UiMessage["parts"][number];
+
+/** All that is read of a client's tool part. Its name and input are never trusted. */
+export const ToolPart = z.object({
+  toolCallId: z.string(),
+  state: z.string(),
+  providerExecuted: z.boolean().optional(),
+  output: z.unknown().optional(),
+  approval: z
+    .object({ id: z.string(), approved: z.boolean().optional(), reason: z.string().nullish() })
+    .optional(),
+});
+export type ToolPart = z.infer<typeof ToolPart>;

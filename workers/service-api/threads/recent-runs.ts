@@ -1,0 +1,14 @@
+import type { ThreadRef } from "../../../src/shared/rpc.ts";
+import type { Run } from "../../../src/shared/runs.ts";
+import { type Env, limitsOf } from "../env.ts";
+import { callRuntime } from "./runtime.ts";
+
+/** A thread's newest runs, newest first: twice as many as can be live, for those that have ended. */
+export function recentRuns(env: Env, thread: ThreadRef): Promise<Run[]> {
+  const limit = 2 * (limitsOf(env).queued_runs + 1);
+  return callRuntime(() => env.RUNTIME.runs(thread, { limit, offset: 0 }));
+}
+
+export function isLive({ status }: Run): boolean {
+  return status === "pending" || status === "running";
+}
