@@ -21,8 +21,15 @@ export interface Env {
   ALLOW_LOOPBACK?: string;
 }
 
-export function limitsOf(env: Env): Limits {
-  return Limits.parse(env.LIMITS ?? {});
+const DEFAULTS = {};
+
+/** Each request asks many times, and an isolate's variables never change. */
+const parsed = new WeakMap<object, Limits>();
+
+export function limitsOf({ LIMITS = DEFAULTS }: Env): Limits {
+  const limits = parsed.get(LIMITS) ?? Limits.parse(LIMITS);
+  parsed.set(LIMITS, limits);
+  return limits;
 }
 
 export function allowsLoopback(env: Pick<Env, "ALLOW_LOOPBACK">): boolean {

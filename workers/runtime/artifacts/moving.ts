@@ -1,4 +1,5 @@
 /** A large result lives in R2, and the transcript keeps a pointer with the text around its blocks. */
+import { gunzipSync, gzipSync } from "node:zlib";
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { Message, Span, ToolMessage } from "../../../src/shared/messages.ts";
 import { withRetries } from "../../../src/shared/retry.ts";
@@ -9,22 +10,23 @@ const LEFT_OUT = "[Too much to read at once. Artifacts can still be fetched by i
 const KEPT_CHARS = 500;
 const NOWHERE: Span = [0, 0];
 
-/** Stored as JSON, which keeps every UTF-16 unit, and so every span, as it was. */
+/** Stored as gzipped JSON, which keeps every UTF-16 unit, and so every span, as it was. */
 export async function move(
   bucket: R2Bucket,
   key: string,
   result: ToolMessage,
 ): Promise<ToolMessage> {
-  await withRetries(STORE, () => bucket.put(key, JSON.stringify(result.content)));
+  const bytes = gzipSync(JSON.stringify(result.content), { level: 1 });
+  await withRetries(STORE, () => bucket.put(key, bytes));
   return { ...result, content: textAround(result).join(""), moved: key };
 }
 
 export async function restore(bucket: R2Bucket, result: ToolMessage): Promise<ToolMessage> {
   const { moved, ...rest } = result;
   if (!moved) return result;
-  const content = await withRetries(STORE, async () => (await bucket.get(moved))?.json<string>());
-  if (content === undefined) throw new MandateError("not_found", `${STORE} has lost ${moved}.`);
-  return { ...rest, content };
+  const bytes = await withRetries(STORE, async () => (await bucket.get(moved))?.bytes());
+  if (!bytes) throw new MandateError("not_found", `${STORE} has lost ${moved}.`);
+  return { ...rest, content: JSON.parse(gunzipSync(bytes).toString()) };
 }
 
 /** About how long a message is for a client, which gets moved results whole. */

@@ -9,11 +9,14 @@ export interface AnswerReader {
   onDocument(document: object): void;
 }
 
-/** Reads server-sent events or one JSON document. Media types mislead: the first character tells. */
-export async function readAnswer(
-  answer: AsyncIterable<Uint8Array>,
-  reader: AnswerReader,
-): Promise<void> {
+export interface AnswerParser {
+  /** Says whether these bytes held the last event. */
+  feed(bytes: Uint8Array): boolean;
+  end(): void;
+}
+
+/** Parses server-sent events or one JSON document. Media types mislead: the first character tells. */
+export function answerParser(reader: AnswerReader): AnswerParser {
   let done = false;
   const events = createParser({
     onEvent({ event, data }) {
@@ -25,15 +28,19 @@ export async function readAnswer(
   const decoder = new TextDecoder();
   let isJson: boolean | undefined;
   let json = "";
-  for await (const bytes of answer) {
-    const text = decoder.decode(bytes, { stream: true });
-    if (isJson === undefined && text.trim()) isJson = /^\s*[{[]/.test(text);
-    if (isJson) json += text;
-    else events.feed(text);
-    if (done) return;
-  }
-  if (isJson) reader.onDocument(objectOf(json));
-  else events.feed("\n\n");
+  return {
+    feed(bytes) {
+      const text = decoder.decode(bytes, { stream: true });
+      if (isJson === undefined && text.trim()) isJson = /^\s*[{[]/.test(text);
+      if (isJson) json += text;
+      else events.feed(text);
+      return done;
+    },
+    end() {
+      if (isJson) reader.onDocument(objectOf(json));
+      else events.feed("\n\n");
+    },
+  };
 }
 
 function objectOf(json: string): object {

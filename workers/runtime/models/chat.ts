@@ -1,5 +1,4 @@
 import type { ModelRecord } from "../../../src/shared/records/model.ts";
-import { readAnswer } from "./answer.ts";
 import { chatBody } from "./chat-body.ts";
 import { type Chunk, chunkFolder } from "./chat-chunks.ts";
 import type { Connection } from "./connection.ts";
@@ -18,7 +17,7 @@ export async function streamChat(
   draft: Draft,
 ): Promise<void> {
   const fold = chunkFolder(draft);
-  await readAnswer(await connection.post("/chat/completions", chatBody(model, request), USAGE), {
+  await connection.post("/chat/completions", chatBody(model, request), USAGE, {
     onEvent(chunk) {
       fold(chunk);
       return false;

@@ -1,5 +1,6 @@
 import type { ModelRecord } from "../../../src/shared/records/model.ts";
 import { chunksOf, guardedFetch, RequestFailure } from "../outbound/fetch.ts";
+import { type AnswerReader, answerParser } from "./answer.ts";
 import { type Draft, tooLong } from "./draft.ts";
 import { refusalOf } from "./failures.ts";
 import type { CallOptions } from "./request.ts";
@@ -32,18 +33,18 @@ export class Connection {
     this.#watchSilence();
   }
 
-  /** Posts `body`, less its null fields, to `path` under the base URL, and gives a 2xx answer. */
+  /** Posts `body`, less its null fields, to `path` under the base URL, and reads a 2xx answer. */
   async post(
     path: string,
     body: Record<string, unknown>,
     { field, refusal }: Dispensable,
-  ): Promise<AsyncGenerator<Uint8Array>> {
-    try {
-      return await this.#send(path, body);
-    } catch (error) {
+    reader: AnswerReader,
+  ): Promise<void> {
+    const response = await this.#send(path, body).catch((error) => {
       if (!(error instanceof RequestFailure && refusal.test(error.message))) throw error;
       return this.#send(path, { ...body, [field]: null });
-    }
+    });
+    await this.#read(response, reader);
   }
 
   close(): void {
@@ -51,7 +52,7 @@ export class Connection {
     this.#hangUp.abort();
   }
 
-  async #send(path: string, fields: Record<string, unknown>): Promise<AsyncGenerator<Uint8Array>> {
+  async #send(path: string, fields: Record<string, unknown>): Promise<Response> {
     const { secret, allowLoopback } = this.#options;
     const url = new URL(this.#model.base_url);
     url.pathname = url.pathname.replace(/(\/chat\/completions|\/responses)?\/*$/, path);
@@ -67,20 +68,22 @@ export class Connection {
     if (response.headers.get("content-type")?.startsWith("text/html")) {
       throw new RequestFailure("answered with a web page: check its base_url");
     }
-    return this.#meter(response);
+    return response;
   }
 
-  async *#meter(response: Response): AsyncGenerator<Uint8Array> {
+  async #read(response: Response, reader: AnswerReader): Promise<void> {
+    const parser = answerParser(reader);
     const { limits } = this.#options;
     const maxIdleBytes = limits.model_response_bytes * ESCAPE_FACTOR + FRAMING_BYTES;
     let idleBytes = 0;
     for await (const chunk of chunksOf(response)) {
       this.#heardAt = Date.now();
       const kept = this.#draft.bytes;
-      yield chunk;
+      if (parser.feed(chunk)) return;
       idleBytes = this.#draft.bytes > kept ? 0 : idleBytes + chunk.length;
       if (idleBytes > maxIdleBytes) throw tooLong(this.#model, limits);
     }
+    parser.end();
   }
 
   /** The timer looks at the clock when it fires, so that a chunk need not reset it. */

@@ -1,5 +1,4 @@
 import type { ModelRecord } from "../../../src/shared/records/model.ts";
-import { readAnswer } from "./answer.ts";
 import type { Connection } from "./connection.ts";
 import type { Draft } from "./draft.ts";
 import type { ModelRequest } from "./request.ts";
@@ -16,6 +15,6 @@ export async function streamResponses(
   connection: Connection,
   draft: Draft,
 ): Promise<void> {
-  const answer = await connection.post("/responses", responsesBody(model, request), REASONING);
-  await readAnswer(answer, new ResponsesReader(draft));
+  const body = responsesBody(model, request);
+  await connection.post("/responses", body, REASONING, new ResponsesReader(draft));
 }

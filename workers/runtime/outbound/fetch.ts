@@ -51,11 +51,16 @@ export function statusFailure(response: Response, detail: string): RequestFailur
 
 /** Yields a body as it arrives. Leaving the loop early closes the connection. */
 export async function* chunksOf(response: Response): AsyncGenerator<Uint8Array> {
+  // A model's answer has a chunk for each token, and a reader costs less than the stream's iterator.
+  const reader = response.body?.getReader();
+  if (!reader) return;
   try {
-    yield* response.body ?? [];
+    for (let next = await reader.read(); !next.done; next = await reader.read()) yield next.value;
   } catch (error) {
     const message = `broke off its answer: ${causeOf(error)}`;
     throw new RequestFailure(message, { transient: true, response });
+  } finally {
+    await reader.cancel().catch(() => {});
   }
 }
 
