@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { USUAL } from "./model.ts";
+import { median, type Table } from "./report.ts";
+import { type Rig, startRig } from "./rig.ts";
+
+const HOP_MS = 250;
+
+/** With the hops slowed down, a lease must last for the whole of the start. */
+const PATIENT = { LIMITS: { lease_seconds: 60 } };
+
+/** Dollars a million on the Workers Paid plan, past the amounts that it includes. */
+const PRICES: Record<string, number> = {
+  "Worker requests": 0.3,
+  "Worker CPU ms, at most": 0.02,
+  "D1 round trips": 0,
+  "D1 statements": 0,
+  "D1 rows read": 0.001,
+  "D1 rows written": 1,
+  "Object calls": 0.15,
+  "Socket messages": 0.15 / 20,
+  "Object GB-seconds": 12.5,
+  "Object rows read": 0.001,
+  "Object rows written": 1,
+  "R2 reads": 0.36,
+  "R2 writes": 4.5,
+};
+
+/** A run keeps its own object and its thread's awake, and each is billed at 128 MB. */
+const AWAKE_GB = 2 * 0.128;
+
+/** What production charges for and local workerd hides. */
+export async function cost(): Promise<Table[]> {
+  await using rig = await startRig({ hop_ms: 0 });
+  const hops = await hopsBeforeModel(rig);
+  const instant = await usageOfRun(rig, 0);
+  const paced = await usageOfRun(rig, 50);
+  for (const usage of [instant, paced]) usage["Worker CPU ms, at most"] = instant.ms ?? 0;
+  const rows = Object.keys(PRICES).map((what) => [what, instant[what] ?? 0, paced[what] ?? 0]);
+  return [
+    {
+      title: "One run",
+      rows: [
+        ["", "Instant model", "50 ms a chunk"],
+        ["Hops before the first model call", hops, hops],
+        ["Seconds", (instant.ms ?? 0) / 1000, (paced.ms ?? 0) / 1000],
+        ...rows,
+        ["Dollars for 1,000 runs", dollarsOf(instant), dollarsOf(paced)],
+      ],
+    },
+  ];
+}
+
+/** Calls that overlap delay the model once, so the added time counts only those in sequence. */
+async function hopsBeforeModel(quick: Rig): Promise<number> {
+  await using slow = await startRig({ hop_ms: HOP_MS }, PATIENT);
+  const wait = (rig: Rig): Promise<number> =>
+    median(3, async () => {
+      const turn = await rig.open();
+      rig.model.arrivals.length = 0;
+      const started = performance.now();
+      await turn();
+      return (rig.model.arrivals[0] ?? Number.NaN) - started;
+    });
+  return Math.round(((await wait(slow)) - (await wait(quick))) / HOP_MS);
+}
+
+/** The meters' totals for a thread's second turn. */
+async function usageOfRun(rig: Rig, pace_ms: number): Promise<Record<string, number>> {
+  const turn = await rig.open();
+  rig.model.shape = USUAL;
+  await turn();
+  await sleep(200);
+  rig.logs.length = 0;
+  rig.model.shape = { ...USUAL, pace_ms };
+  const ms = await turn();
+  await sleep(200);
+  const usage: Record<string, number> = { ms, "Worker requests": 1 };
+  for (const line of rig.logs.filter((line) => line.startsWith('{"meter"'))) {
+    const { meter, amount } = JSON.parse(line);
+    usage[meter] = (usage[meter] ?? 0) + amount;
+  }
+  return { ...usage, "Object GB-seconds": (AWAKE_GB * ms) / 1000 };
+}
+
+function dollarsOf(usage: Record<string, number>): number {
+  const perMillion = Object.entries(PRICES).map(([what, price]) => (usage[what] ?? 0) * price);
+  return perMillion.reduce((sum, dollars) => sum + dollars) / 1000;
+}

@@ -1,0 +1,29 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { inspect } from "./inspector.ts";
+import type { Rig } from "./rig.ts";
+
+const WORKERS = ["mandate", "mandate-runtime"] as const;
+
+interface HeapUsage {
+  usedSize: number;
+  backingStorageSize: number;
+}
+
+/** The most megabytes that each worker's heap and buffers held during `work`, garbage included. */
+export async function peakHeaps(rig: Rig, work: () => Promise<unknown>): Promise<number[]> {
+  let working = true;
+  const peaks = WORKERS.map(async (worker) => {
+    await using inspector = await inspect(rig.inspector, worker);
+    let peak = 0;
+    do {
+      const heap = await inspector.call<HeapUsage>("Runtime.getHeapUsage");
+      peak = Math.max(peak, heap.usedSize + heap.backingStorageSize);
+      await sleep(10);
+    } while (working);
+    return peak / 1e6;
+  });
+  await work().finally(() => {
+    working = false;
+  });
+  return Promise.all(peaks);
+}

@@ -1,0 +1,21 @@
+import { peakHeaps } from "./heap.ts";
+import { USUAL } from "./model.ts";
+import type { Table } from "./report.ts";
+import { startRig } from "./rig.ts";
+
+const RUNS = 50;
+
+/** Local workerd keeps all of a worker's objects in one isolate, which production may do too. */
+export async function memory(): Promise<Table[]> {
+  await using rig = await startRig();
+  rig.model.shape = { ...USUAL, pace_ms: 50 };
+  const turns = await Promise.all(Array.from({ length: RUNS }, rig.open));
+  const idle = await peakHeaps(rig, async () => {});
+  const busy = await peakHeaps(rig, () => Promise.all(turns.map((turn) => turn())));
+  const rows = [
+    ["", "Service API MB", "Runtime MB"],
+    ["Idle", ...idle],
+    [`${RUNS} runs at once`, ...busy],
+  ];
+  return [{ title: "Peak heap", rows }];
+}

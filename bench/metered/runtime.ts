@@ -1,0 +1,78 @@
+/** The real Runtime, with a meter on its objects, their storage and R2. */
+import type { Env } from "../../workers/runtime/env.ts";
+import * as real from "../../workers/runtime/index.ts";
+import { count, remote } from "./meter.ts";
+
+const WRITTEN = "Object rows written";
+
+function metered(env: Env): Env {
+  const objects = <T extends object>(namespace: { getByName(name: string): T }) => ({
+    getByName: (name: string): T => remote(namespace.getByName(name), () => "Object calls"),
+  });
+  return {
+    ...env,
+    RUNS: objects(env.RUNS),
+    THREADS: objects(env.THREADS),
+    ARTIFACTS: remote(env.ARTIFACTS, (method) => (method === "get" ? "R2 reads" : "R2 writes")),
+  };
+}
+
+function meterStorage(ctx: DurableObjectState): DurableObjectState {
+  const { storage } = ctx;
+  const { sql, kv } = storage;
+  watch(sql, "exec", (cursor) =>
+    // A cursor knows its totals once it has been read, which is before the next await.
+    queueMicrotask(() => {
+      count("Object rows read", (cursor as SqlStorageCursor<never>).rowsRead);
+      count(WRITTEN, (cursor as SqlStorageCursor<never>).rowsWritten);
+    }),
+  );
+  watch(kv, "put", () => count(WRITTEN));
+  watch(kv, "delete", () => count(WRITTEN));
+  watch(storage, "setAlarm", () => count(WRITTEN));
+  Object.defineProperties(storage, { sql: { value: sql }, kv: { value: kv } });
+  return ctx;
+}
+
+function watch<T extends object>(target: T, method: keyof T, see: (result: unknown) => void): void {
+  const original = target[method] as (...args: unknown[]) => unknown;
+  function value(...args: unknown[]): unknown {
+    const result = original.apply(target, args);
+    see(result);
+    return result;
+  }
+  Object.defineProperty(target, method, { value });
+}
+
+export class RunObject extends real.RunObject {
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(meterStorage(ctx), metered(env));
+  }
+
+  override alarm(): Promise<void> {
+    count("Object calls");
+    return super.alarm();
+  }
+}
+
+export class ThreadObject extends real.ThreadObject {
+  constructor(ctx: DurableObjectState, env: Env) {
+    super(meterStorage(ctx), metered(env));
+  }
+
+  override alarm(): Promise<void> {
+    count("Object calls");
+    return super.alarm();
+  }
+
+  override webSocketMessage(socket: WebSocket, request: string): Promise<void> {
+    count("Socket messages");
+    return super.webSocketMessage(socket, request);
+  }
+}
+
+export default class extends real.default {
+  constructor(ctx: ExecutionContext, env: Env) {
+    super(ctx, metered(env));
+  }
+}
