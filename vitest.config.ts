@@ -13,6 +13,12 @@ export default defineConfig({
       WRANGLER_SEND_ERROR_REPORTS: "false",
       CLOUDFLARE_CF_FETCH_ENABLED: "false",
     },
-    include: ["{src,workers,examples,test}/**/*.test.ts"],
+    projects: [
+      {
+        extends: true,
+        test: { name: "node", include: ["{src,workers,examples,test}/**/*.test.ts"] },
+      },
+      "vitest.workerd.config.ts",
+    ],
   },
 });

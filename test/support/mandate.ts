@@ -81,7 +81,15 @@ export async function startMandate({ limits = {}, vars = {}, runtimeEntry }: Opt
 }
 export type Mandate = Awaited<ReturnType<typeof startMandate>>;
 
-async function scriptOf(entry: string) {
+const scripts = new Map<string, Promise<string>>();
+
+/** Bundling takes seconds, so test files share the result. */
+function scriptOf(entry: string) {
+  if (!scripts.has(entry)) scripts.set(entry, build(entry));
+  return scripts.get(entry)!;
+}
+
+async function build(entry: string) {
   await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-test-"));
   await bundle(CONFIGS.runtime, folder.path, entry);
   return await readFile(join(folder.path, `${basename(entry, ".ts")}.js`), "utf8");

@@ -1,0 +1,3 @@
+export { ThreadObject } from "../../workers/runtime/thread/thread-object.ts";
+
+export default {};
