@@ -32,6 +32,8 @@ export async function startLoopback(handler: Handler = () => ({ ok: true })) {
     if (response.headersSent || response.destroyed) return;
     response.setHeader("content-type", "application/json").end(JSON.stringify(answer));
   });
+  // Closing an idle connection races with its reuse, which fails a request on a busy machine.
+  server.keepAliveTimeout = 0;
   await once(server.listen(0, "127.0.0.1"), "listening");
   const loopback = {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
