@@ -59,7 +59,11 @@ function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
     const keys = issue.keys.slice(0, MOST_IN_DETAILS);
     return keys.map((key) => unknownName("field", key, fields)).join("\n");
   }
-  return issue.code === "invalid_type" && issue.input === undefined ? "Required" : undefined;
+  if (issue.code !== "invalid_type") return undefined;
+  if (issue.input === undefined) return "Required";
+  if (issue.input === null) return `Expected ${issue.expected}. Give it a value, or leave it out`;
+  const looksLikeText = issue.expected === "string" && typeof issue.input !== "object";
+  return looksLikeText ? "Expected string. Put the value in quotes" : undefined;
 }
 
 function problemsOf(issue: z.core.$ZodIssue, parent: PropertyKey[]): Problem[] {

@@ -18,6 +18,7 @@ const QUOTE = "Put the value in quotes";
 
 const YAML_ADVICE: Partial<Record<YAMLError["code"], string>> = {
   BLOCK_AS_IMPLICIT_KEY: `Check the indentation. A value with ": " in it needs quotes`,
+  MULTILINE_IMPLICIT_KEY: "Write each field as `name: value`, with a space after the colon",
   DUPLICATE_KEY: "Remove one, or put --- between two records",
   TAB_AS_INDENT: "Indent with spaces",
 };
@@ -43,7 +44,7 @@ export function documentsOf(file: string, text: string): Source[] {
     // After its first fault a parser is lost, and the rest would mislead.
     const faults = [...misreadings(document), ...syntaxFaults(document, isJson)];
     const [fault] = faults.sort(([one], [other]) => one - other);
-    if (fault) throw refusal(fault);
+    if (fault) throw refusal(pastedFault(text, fault[0]) ?? fault);
     try {
       const value = document.toJS({ maxAliasCount: 10_000 });
       return value === null ? [] : [{ value, file, node: document.contents, lines }];
@@ -56,9 +57,20 @@ export function documentsOf(file: string, text: string): Source[] {
 function syntaxFaults({ errors }: Document, isJson: boolean): Fault[] {
   return errors.map(({ pos, code, message }) => {
     if (!isJson) return [pos[0], [message, YAML_ADVICE[code]].filter(Boolean).join(". ")];
-    const cause = code === "TAG_RESOLVE_FAILED" ? "Put keys and text in double quotes" : message;
+    const cause =
+      code === "TAG_RESOLVE_FAILED"
+        ? "Unless it is a number, true, false or null, put it in double quotes"
+        : message;
     return [pos[0], `Not valid JSON. ${cause}`];
   });
+}
+
+/** What comes along from a web page or a chat, and puzzles the parser on the line at `offset`. */
+function pastedFault(text: string, offset: number): Fault | undefined {
+  const [line = ""] = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1);
+  if (line.startsWith("```")) return [offset, "Remove the Markdown fence (```)"];
+  if (/(^|:) *\u00a0/.test(line)) return [offset, "Replace the no-break space with a plain one"];
+  return undefined;
 }
 
 /** What the parser takes without an error, though not as its author meant it. */

@@ -15,5 +15,6 @@ export function textOf(file: string, bytes = readBytes(file)): string {
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, "\n");
   if (isUtf8(bytes) && !text.includes("\0")) return text;
   const line = text.slice(0, text.search(/[\0\ufffd]/)).split("\n").length;
-  throw FileError.at(file, line, "This is not UTF-8. Save the file as UTF-8");
+  const cause = isUtf8(bytes) ? "There is a NUL here, as in UTF-16" : "This is not UTF-8";
+  throw FileError.at(file, line, `${cause}. Save the file as UTF-8 text`);
 }

@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { stringify } from "yaml";
+import { Document, visit } from "yaml";
 import { type AnyRecord, RECORD_SCHEMAS } from "../../shared/records/record.ts";
 
 /** Down to the fields of a subagent link's `input`, the deepest that have defaults. */
 const DEEPEST_DEFAULT = 4;
+
+/** Unquoted, a merge key would merge, and a block would lose blanks at its edges. */
+const NEEDS_QUOTES = /^<<$|^\s|\n[ \t]+\n*$/;
 
 /** A record as a person would write it: without defaults, and with plain links as bare names. */
 export function shortForm(record: AnyRecord): object {
@@ -15,7 +18,14 @@ export function shortForm(record: AnyRecord): object {
 }
 
 export function yamlOf(record: AnyRecord): string {
-  return stringify(shortForm(record), { lineWidth: 0, aliasDuplicateObjects: false, merge: true });
+  const document = new Document(shortForm(record), { aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === "string" && NEEDS_QUOTES.test(node.value))
+        node.type = "QUOTE_DOUBLE";
+    },
+  });
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true });
 }
 
 /** Drops each part of `value` that the schema would put back, as `means` judges. */

@@ -25,7 +25,7 @@ export const HttpToolRecord = z.strictObject({
   ...toolFields,
   type: z.literal("http"),
   method: z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]).default("GET"),
-  url: HttpUrl,
+  url: HttpUrl.meta({ format: "uri-template" }),
   parameters: JsonSchema.default({ type: "object", properties: {} }),
   bind: z
     .record(z.string().min(1), z.string().regex(/^actor\.\w+$/, 'Use "actor.<field>"'))
