@@ -707,6 +707,71 @@ export interface Routes {
     };
   };
   /**
+   * Send a chat's last message, and stream the reply to the AI SDK
+   */
+  "POST /v1/agents/{name}/chat": {
+    request: {
+      params: {
+        name: string;
+      };
+      body: {
+        id: string;
+        /**
+         * UIMessages. Only the last one is read
+         *
+         * @minItems 1
+         */
+        messages: unknown[];
+        trigger?: "submit-message" | "regenerate-message";
+        messageId?: string | null;
+        state?: {
+          [k: string]: unknown;
+        } | null;
+        mode?: "live" | "draft" | null;
+        on_disconnect?: "cancel" | "continue" | null;
+      };
+    };
+    answer: string;
+  };
+  /**
+   * Read a chat's messages
+   */
+  "GET /v1/agents/{name}/chat/{id}": {
+    request: {
+      params: {
+        name: string;
+        id: string;
+      };
+    };
+    answer: {
+      messages: UIMessage[];
+    };
+  };
+  /**
+   * Stream the reply under way from its start, or answer 204
+   */
+  "GET /v1/agents/{name}/chat/{id}/stream": {
+    request: {
+      params: {
+        name: string;
+        id: string;
+      };
+    };
+    answer: string;
+  };
+  /**
+   * Cancel a chat's live runs
+   */
+  "POST /v1/agents/{name}/chat/{id}/stop": {
+    request: {
+      params: {
+        name: string;
+        id: string;
+      };
+    };
+    answer: undefined;
+  };
+  /**
    * List what waits for your answer, oldest first
    */
   "GET /v1/approvals": {
@@ -867,4 +932,12 @@ export interface Routes {
       next: string | null;
     };
   };
+}
+export interface UIMessage {
+  id: string;
+  role: "user" | "assistant";
+  parts: {
+    type: string;
+    [k: string]: unknown;
+  }[];
 }
