@@ -932,6 +932,17 @@ export interface Routes {
       next: string | null;
     };
   };
+  /**
+   * Stream a thread's conversation and what follows, from its start or Last-Event-ID
+   */
+  "GET /v1/threads/{thread_id}/events": {
+    request: {
+      params: {
+        thread_id: string;
+      };
+    };
+    answer: string;
+  };
 }
 export interface UIMessage {
   id: string;

@@ -55,6 +55,18 @@ export interface PageRequest {
   after: number;
   /** Only this run's events, and the news of jobs from while it was live. */
   run_id?: string;
+  /**
+   * Only what a screen shows: the current branch, without the deltas of ended runs, and with the
+   * bodies cut out of results that hold artifacts.
+   */
+  screen?: ScreenRequest;
+}
+
+export interface ScreenRequest {
+  /** The branch that `after` is on. If the thread has left it, the page is the new one's first. */
+  branch: string | null;
+  /** Without it, an empty page says at once that there is nothing more. */
+  waits: boolean;
 }
 
 /** The answer to a `PageRequest`, sent as soon as there is an event or `ended` is true. */
@@ -62,4 +74,6 @@ export interface Page {
   events: ThreadEvent[];
   /** Nothing follows: the requested run is over, or was deleted with its thread. */
   ended: boolean;
+  /** In the answer to a `screen` request. An edit or a regenerated reply changes it. */
+  branch?: string;
 }

@@ -16,6 +16,7 @@ import { keyRoutes } from "./identity/key-routes.ts";
 import { tokenRoutes } from "./identity/token-routes.ts";
 import { aiSdkRoutes } from "./protocols/ai-sdk/routes.ts";
 import { langGraphRoutes } from "./protocols/langgraph/routes.ts";
+import { screenRoute } from "./protocols/screen/routes.ts";
 import { threadContentRoutes } from "./threads/routes.ts";
 import { usageRoutes } from "./usage/routes.ts";
 
@@ -28,6 +29,7 @@ mount(app, [explainRoute, resealRoute, ...actorRoutes, ...auditRoutes]);
 mount(app, [...dispatchRoutes, ...threadContentRoutes, ...langGraphRoutes]);
 mount(app, aiSdkRoutes);
 mount(app, [...approvalRoutes, ...usageRoutes]);
+mount(app, [screenRoute]);
 
 app.onError(answerError);
 app.notFound((c) => {

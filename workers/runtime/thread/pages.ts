@@ -21,17 +21,27 @@ export function readPage(db: Database | undefined, request: PageRequest): Page |
     run?.end_seq ?? Number.MAX_SAFE_INTEGER,
     run?.id ?? null,
   );
+  const events = fillPage(
+    Iterator.from(rows).map((row) => {
+      const event = eventOf(db, row);
+      if (event.type === "message" && row.kept !== "deltas") event.streamed = undefined;
+      return event;
+    }),
+  );
+  const ended = (events.at(-1)?.seq ?? request.after) >= (run?.end_seq ?? Infinity);
+  return ended || events.length > 0 ? { events, ended } : undefined;
+}
+
+/** Takes as many events as one page holds. */
+export function fillPage(source: Iterable<ThreadEvent>): ThreadEvent[] {
   const events: ThreadEvent[] = [];
   let room = PAGE_CHARS;
-  for (const row of rows) {
-    const event = eventOf(db, row);
-    if (event.type === "message" && row.kept !== "deltas") event.streamed = undefined;
+  for (const event of source) {
     events.push(event);
     room -= lengthOf(event);
     if (room < 0) break;
   }
-  const ended = (events.at(-1)?.seq ?? request.after) >= (run?.end_seq ?? Infinity);
-  return ended || events.length > 0 ? { events, ended } : undefined;
+  return events;
 }
 
 /** The page as a client gets it, with the originals of moved results. */

@@ -2,6 +2,7 @@ import type { Page, PageRequest } from "../../../src/shared/events.ts";
 import { logFault } from "../../../src/shared/log.ts";
 import type { Database } from "./database.ts";
 import { readPage } from "./pages.ts";
+import { readScreenPage } from "./screen-pages.ts";
 
 const SERVER_ERROR = 1011;
 
@@ -41,7 +42,9 @@ export class Subscribers {
 
   async #serve(db: Database | undefined, socket: WebSocket): Promise<void> {
     const request: PageRequest | null = socket.deserializeAttachment();
-    const page = request && readPage(db, request);
+    if (!request) return;
+    const { after, screen } = request;
+    const page = screen ? readScreenPage(db, after, screen) : readPage(db, request);
     if (!page) return;
     socket.serializeAttachment(null);
     try {

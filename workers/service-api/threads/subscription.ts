@@ -22,32 +22,44 @@ export async function* subscribe(
   signal: AbortSignal,
 ): AsyncGenerator<ThreadEvent> {
   const request = { ...from };
+  for await (const { events } of pagesOf(runtime, thread, () => request, signal)) {
+    yield* events;
+    request.after = events.at(-1)?.seq ?? request.after;
+  }
+}
+
+/** The answer to one `request()` after another, up to the page that has `ended`. */
+export async function* pagesOf(
+  runtime: RuntimeApi,
+  thread: ThreadRef,
+  request: () => PageRequest,
+  signal: AbortSignal,
+): AsyncGenerator<Page> {
   let socket: WebSocket | undefined;
   let patience = SETTLED_MS;
   const hangUp = (): void => {
     socket?.close();
     socket = undefined;
   };
-  const nextPage = async (): Promise<Page> => {
+  const nextPage = async (): Promise<Page | undefined> => {
     const asked = Date.now();
     try {
       socket ??= await connect(runtime, thread);
-      const page = await ask(socket, request, patience, signal);
+      const page = await ask(socket, request(), patience, signal);
       patience = SETTLED_MS;
       return page;
     } catch (error) {
       hangUp();
       if (Date.now() - asked < SETTLED_MS) throw error;
       patience = Math.min(patience * 2, LONGEST_SILENCE_MS);
-      return { events: [], ended: false };
+      return undefined;
     }
   };
   try {
     while (!signal.aborted) {
-      const { events, ended } = await withRetries("The thread", nextPage);
-      yield* events;
-      if (ended) return;
-      request.after = events.at(-1)?.seq ?? request.after;
+      const page = await withRetries("The thread", nextPage);
+      if (page) yield page;
+      if (page?.ended) return;
     }
   } finally {
     hangUp();

@@ -1,0 +1,64 @@
+import type { EventBody } from "../../../../src/shared/events.ts";
+import { cardOf, type Message, type ToolMessage } from "../../../../src/shared/messages.ts";
+import type { Answer } from "../../../../src/shared/questions.ts";
+import type {
+  ScreenAnswer,
+  ScreenEventBody,
+  ScreenMessage,
+  ScreenResult,
+} from "../../../../src/shared/screen-events.ts";
+
+/** An event as a screen gets it. What only providers and the Runtime need stays behind. */
+export function screenEvent(event: EventBody): ScreenEventBody {
+  switch (event.type) {
+    case "run.started":
+      return { type: event.type, agent: event.agent };
+    case "run.ended":
+      return { type: event.type, status: event.status, error: event.error };
+    case "delta": {
+      const { type, path, agent, message_id, text, reasoning } = event;
+      return { type, path, agent, message_id, text, reasoning };
+    }
+    case "reset": {
+      const { type, path, agent, message_id } = event;
+      return { type, path, agent, message_id };
+    }
+    case "message": {
+      const { type, path, agent } = event;
+      return { type, path, agent, message: messageOf(event.message) };
+    }
+    case "question":
+      return { type: event.type, question: event.question };
+    case "answer":
+      return { type: event.type, question_id: event.question_id, answer: answerOf(event.answer) };
+    case "notice": {
+      const { type, path, agent, code, message } = event;
+      return { type, path, agent, code, message };
+    }
+    case "job": {
+      const { id, agent, status } = event.job;
+      const result = event.result && resultOf(event.result);
+      return { type: event.type, job: { id, agent, status }, result };
+    }
+  }
+}
+
+function messageOf(message: Message): ScreenMessage {
+  const { id, content } = message;
+  if (message.role === "human") return { role: "human", id, content, images: message.images };
+  if (message.role === "tool") {
+    return { role: "tool", id, call_id: message.call_id, name: message.name, ...resultOf(message) };
+  }
+  const calls = message.calls.map(({ id, name, args }) => ({ id, name, args }));
+  return { role: "ai", id, content, reasoning: message.reasoning, calls };
+}
+
+function resultOf({ status, content, artifacts = [] }: ToolMessage): ScreenResult {
+  return { status, content, artifacts: artifacts.map(cardOf) };
+}
+
+function answerOf(answer: Answer): ScreenAnswer {
+  if (answer.type === "edit") return { type: "edit", args: answer.args };
+  if (answer.type === "reject") return { type: "reject", text: answer.message };
+  return answer.type === "reply" ? answer : { type: answer.type };
+}

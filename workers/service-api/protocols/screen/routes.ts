@@ -1,0 +1,59 @@
+import { MandateError } from "../../../../src/shared/errors.ts";
+import type { RuntimeApi, ThreadRef } from "../../../../src/shared/rpc.ts";
+import type { ScreenEvent } from "../../../../src/shared/screen-events.ts";
+import { type Route, route } from "../../http/route.ts";
+import { pagesOf } from "../../threads/subscription.ts";
+import { ownThread } from "../../threads/thread-index.ts";
+import { deliveryTo } from "../langgraph/run-responses.ts";
+import { type Frame, sseResponse } from "../streaming.ts";
+import { screenEvent } from "./events.ts";
+
+/** The last event that a client has. A frame's id is `<seq>.<branch>`. */
+interface Cursor {
+  after: number;
+  branch: string | null;
+}
+
+export const screenRoute: Route = route(
+  "GET /v1/threads/{thread_id}/events",
+  { summary: "Stream a thread's conversation and what follows, from its start or Last-Event-ID" },
+  async ({ c, env, caller, params }) => {
+    const cursor = cursorOf(c.req.header("last-event-id"));
+    const { thread } = await ownThread(env, caller, params.thread_id);
+    const delivery = { ...deliveryTo(c), until: caller.expires_at };
+    return sseResponse((signal) => framesOf(env.RUNTIME, thread, cursor, signal), delivery);
+  },
+);
+
+function cursorOf(lastEventId: string | undefined): Cursor {
+  if (!lastEventId) return { after: 0, branch: null };
+  const [, seq, branch = ""] = lastEventId.match(/^(\d{1,15})\.([\w-]{0,64})$/) ?? [];
+  if (seq) return { after: Number(seq), branch };
+  const message = "Last-Event-ID: Send the id of an event of this stream, or none for the start.";
+  throw new MandateError("invalid_request", message);
+}
+
+async function* framesOf(
+  runtime: RuntimeApi,
+  thread: ThreadRef,
+  { after, branch }: Cursor,
+  signal: AbortSignal,
+): AsyncGenerator<Frame> {
+  let isReady = false;
+  const frame = (data: ScreenEvent): Frame => ({ id: `${after}.${branch}`, data });
+  const request = () => ({ after, screen: { branch, waits: isReady } });
+  for await (const page of pagesOf(runtime, thread, request, signal)) {
+    if (page.branch === undefined) return;
+    if (page.branch !== branch) {
+      [after, branch, isReady] = [0, page.branch, false];
+      yield frame({ type: "restart" });
+    }
+    for (const event of page.events) {
+      after = event.seq;
+      yield frame({ ...screenEvent(event), run_id: event.run_id, at: event.at });
+    }
+    if (page.events.length > 0) continue;
+    isReady = true;
+    yield frame({ type: "ready" });
+  }
+}
