@@ -1,1 +1,1 @@
-export {};
+import "./chat/element.tsx";

@@ -1,0 +1,68 @@
+import type { Connection } from "./connection.ts";
+
+const TITLE_CHARS = 80;
+
+export interface Scope {
+  agent: string;
+  mode: string;
+  /** The `kind:name`s that switch `on_request` links on in new threads. */
+  resources: string[];
+}
+
+export interface ListedThread {
+  thread_id: string;
+  status: "idle" | "busy" | "interrupted" | "error";
+  metadata: { title?: string };
+  updated_at: string;
+}
+
+/** The user's threads with one agent in one mode, which their metadata names. */
+export class Threads {
+  readonly #connection: Connection;
+  readonly #scope: Scope;
+  readonly #key: string;
+
+  constructor(connection: Connection, scope: Scope) {
+    this.#connection = connection;
+    this.#scope = scope;
+    this.#key = `mandate-chat ${scope.agent} ${scope.mode}`;
+  }
+
+  list(search: { limit?: number; offset?: number; ids?: string[] }): Promise<ListedThread[]> {
+    const { agent, mode } = this.#scope;
+    const select = ["thread_id", "status", "metadata", "updated_at"];
+    const body = { metadata: { agent, mode }, sort_by: "updated_at", select, ...search };
+    return this.#connection.json("POST /threads/search", { body });
+  }
+
+  /** Safe to repeat. */
+  async create(thread_id: string, firstMessage: string): Promise<void> {
+    const { agent, mode, resources } = this.#scope;
+    const words = firstMessage.slice(0, 4 * TITLE_CHARS).replace(/\s+/g, " ");
+    const metadata = { agent, mode, title: [...words].slice(0, TITLE_CHARS).join("") };
+    const body = { thread_id, metadata, resources, if_exists: "do_nothing" };
+    await this.#connection.json("POST /threads", { body });
+  }
+
+  async delete(thread_id: string): Promise<void> {
+    await this.#connection.send("DELETE /threads/{thread_id}", { params: { thread_id } });
+  }
+
+  /** The thread that was open in this tab. It may be that of someone who has signed out since. */
+  get remembered(): string | undefined {
+    return withStorage((storage) => storage.getItem(this.#key)) || undefined;
+  }
+
+  set remembered(id: string | undefined) {
+    withStorage((storage) => storage.setItem(this.#key, id ?? ""));
+  }
+}
+
+/** A browser that blocks site data throws on any use of storage. The chat works without it. */
+function withStorage<T>(use: (storage: Storage) => T): T | undefined {
+  try {
+    return use(sessionStorage);
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,173 @@
+import type { ErrorBody } from "../../shared/errors.ts";
+import type { Origin } from "../../shared/events.ts";
+import type { Artifact } from "../../shared/messages.ts";
+import type { Question } from "../../shared/questions.ts";
+import type { RunStatus } from "../../shared/runs.ts";
+import type {
+  ScreenAnswer,
+  ScreenEventBody,
+  ScreenMessage,
+  ScreenResult,
+} from "../../shared/screen-events.ts";
+
+/** A tool call. One that delegates has the subagent's name, text and own calls. */
+export interface Step {
+  id: string;
+  tool: string;
+  subagent?: string;
+  brief?: string;
+  /** What the subagent is writing now. */
+  draft: string;
+  steps: Step[];
+  result?: ScreenResult;
+}
+
+export type Entry = { id: string } & (
+  | { kind: "user"; text: string; images?: string[] }
+  | { kind: "reply"; text: string; reasoning: string; isWhole: boolean }
+  | { kind: "steps"; steps: Step[] }
+  | { kind: "artifact"; artifact: Artifact }
+  | { kind: "question"; question: Question; answer?: ScreenAnswer }
+  | { kind: "notice"; code: string }
+  | (Omit<Extract<ScreenEventBody, { type: "job" }>, "type"> & { kind: "job" })
+);
+export type EntryOf<K> = Extract<Entry, { kind: K }>;
+
+export interface RunView {
+  id: string;
+  status: RunStatus;
+  error?: ErrorBody;
+}
+
+/** A conversation as it is shown, folded from its events. */
+export class Transcript {
+  readonly runs = new Map<string, RunView>();
+  /** The run that started last. */
+  run: RunView | undefined;
+  readonly #entries = new Map<string, Entry>();
+  readonly #steps = new Map<string, Step>();
+
+  get entries(): Entry[] {
+    return [...this.#entries.values()];
+  }
+
+  /** The entries since the user's last message. */
+  get turn(): Entry[] {
+    const { entries } = this;
+    return entries.slice(entries.findLastIndex(({ kind }) => kind === "user") + 1);
+  }
+
+  get unanswered(): Question[] {
+    return this.entries.flatMap((each) =>
+      each.kind === "question" && !each.answer ? [each.question] : [],
+    );
+  }
+
+  get<K extends Entry["kind"]>(kind: K, id: string): EntryOf<K> | undefined {
+    return this.#entries.get(`${kind} ${id}`) as EntryOf<K> | undefined;
+  }
+
+  apply(event: ScreenEventBody & { run_id: string | null }): void {
+    const id = event.run_id ?? "";
+    switch (event.type) {
+      case "run.started":
+        this.run = { id, status: "running" };
+        this.runs.set(id, this.run);
+        break;
+      case "run.ended":
+        this.runs.set(id, { id, status: event.status, error: event.error });
+        if (this.run?.id === id) this.run = this.runs.get(id);
+        break;
+      case "delta":
+        this.#write(event, event.message_id, event);
+        break;
+      case "reset":
+        this.#entries.delete(`reply ${event.message_id}`);
+        this.#clearDraft(event);
+        break;
+      case "message":
+        this.#addMessage(event, event.message);
+        break;
+      case "question":
+        this.#put({ kind: "question", id: event.question.id, question: event.question });
+        break;
+      case "answer": {
+        const asked = this.get("question", event.question_id);
+        if (asked) asked.answer = event.answer;
+        break;
+      }
+      case "notice":
+        this.#put({ kind: "notice", id: `${id} ${event.code}`, code: event.code });
+        break;
+      case "job": {
+        const { job, result } = event;
+        // What needs the user goes to the end, where they are looking.
+        if (job.status !== "running") this.#entries.delete(`job ${job.id}`);
+        this.#put({ kind: "job", id: job.id, job, result });
+        this.#addCards(result);
+      }
+    }
+  }
+
+  #write(origin: Origin, id: string, more: { text: string; reasoning: string }): void {
+    const step = this.#stepAt(origin);
+    if (step) step.draft += more.text;
+    if (origin.path.length > 0) return;
+    const { text = "", reasoning = "" } = this.get("reply", id) ?? {};
+    const written = { text: text + more.text, reasoning: reasoning + more.reasoning };
+    this.#put({ kind: "reply", id, ...written, isWhole: false });
+  }
+
+  #addMessage(origin: Origin, message: ScreenMessage): void {
+    const { id, content: text } = message;
+    const parent = this.#stepAt(origin);
+    if (message.role === "tool") {
+      const step = this.#steps.get(message.call_id);
+      if (step) step.result = message;
+      this.#addCards(message);
+    } else if (message.role === "human") {
+      if (parent) Object.assign(parent, { subagent: parent.subagent ?? origin.agent, brief: text });
+      else this.#put({ kind: "user", id, text, images: message.images });
+    } else {
+      const steps = message.calls.map(stepOf);
+      for (const step of steps) this.#steps.set(step.id, step);
+      this.#clearDraft(origin);
+      if (parent) parent.steps.push(...steps);
+      else this.#addReply(message, steps);
+    }
+  }
+
+  #addReply(message: Extract<ScreenMessage, { role: "ai" }>, steps: Step[]): void {
+    const { id, content: text, reasoning = "" } = message;
+    if (text.trim() || reasoning) this.#put({ kind: "reply", id, text, reasoning, isWhole: true });
+    else this.#entries.delete(`reply ${id}`);
+    if (steps.length === 0) return;
+    const last = this.entries.at(-1);
+    if (last?.kind === "steps") last.steps.push(...steps);
+    else this.#put({ kind: "steps", id, steps });
+  }
+
+  #addCards(result: ScreenResult | undefined): void {
+    for (const artifact of result?.artifacts ?? []) {
+      this.#put({ kind: "artifact", id: artifact.id, artifact });
+    }
+  }
+
+  #clearDraft(origin: Origin): void {
+    const step = this.#stepAt(origin);
+    if (step) step.draft = "";
+  }
+
+  #stepAt({ path }: Origin): Step | undefined {
+    return this.#steps.get(path.at(-1) ?? "");
+  }
+
+  #put(entry: Entry): void {
+    this.#entries.set(`${entry.kind} ${entry.id}`, entry);
+  }
+}
+
+function stepOf({ id, name, args }: { id: string; name: string; args: object }): Step {
+  const named = name === "task" && "subagent_type" in args ? String(args.subagent_type) : undefined;
+  return { id, tool: name, subagent: named, draft: "", steps: [] };
+}

@@ -1,0 +1,120 @@
+import type { JSX } from "preact";
+import { useState } from "preact/hooks";
+import type { Decision } from "../answers.ts";
+import { labelOf } from "../wording.ts";
+
+type Args = Record<string, unknown>;
+
+interface FormProps {
+  onDecide(decision: Decision): void;
+}
+
+export function Arguments({ args }: { args: Args }): JSX.Element {
+  return (
+    <dl class="arguments">
+      {Object.entries(args).map(([name, value]) => (
+        <div key={name}>
+          <dt>{labelOf(name)}</dt>
+          <dd>{textOf(value)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+export function ApprovalForm({ args, onDecide }: FormProps & { args: Args }): JSX.Element {
+  /** While the user edits, the text of each argument that they have changed. */
+  const [edits, setEdits] = useState<Map<string, string>>();
+
+  function approve(): void {
+    const changed = [...(edits ?? [])].map(([name, text]) => [name, valueLike(args[name], text)]);
+    const edited = { ...args, ...Object.fromEntries(changed) };
+    onDecide(changed.length > 0 ? { type: "edit", args: edited } : { type: "approve" });
+  }
+
+  return (
+    <>
+      {edits ? (
+        Object.entries(args).map(([name, value], index) => (
+          <label key={name} class="field">
+            {labelOf(name)}
+            <textarea
+              ref={index === 0 ? focus : undefined}
+              rows={1}
+              value={edits.get(name) ?? textOf(value)}
+              onInput={(event) => setEdits(new Map(edits).set(name, event.currentTarget.value))}
+            />
+          </label>
+        ))
+      ) : (
+        <Arguments args={args} />
+      )}
+      <div class="choices">
+        <button type="button" class="primary" onClick={approve}>
+          Approve
+        </button>
+        <button type="button" onClick={() => onDecide({ type: "reject" })}>
+          Decline
+        </button>
+        {Object.keys(args).length > 0 && (
+          <button
+            type="button"
+            class="quiet"
+            onClick={() => setEdits(edits ? undefined : new Map())}
+          >
+            {edits ? "Undo changes" : "Edit"}
+          </button>
+        )}
+      </div>
+    </>
+  );
+}
+
+export function ReplyForm({ options, onDecide }: FormProps & { options?: string[] }): JSX.Element {
+  const [text, setText] = useState("");
+
+  function submit(event: Event): void {
+    event.preventDefault();
+    if (text.trim()) onDecide({ type: "reply", text: text.trim() });
+  }
+
+  return (
+    <>
+      <div class="choices">
+        {options?.map((option) => (
+          <button type="button" onClick={() => onDecide({ type: "reply", text: option })}>
+            {option}
+          </button>
+        ))}
+      </div>
+      <form class="reply-form" onSubmit={submit}>
+        <input
+          aria-label="Your answer"
+          placeholder={options?.length ? "Or write your own" : "Your answer"}
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+        <button type="submit" class="primary">
+          Answer
+        </button>
+      </form>
+    </>
+  );
+}
+
+function focus(field: HTMLElement | null): void {
+  field?.focus();
+}
+
+function textOf(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+/** Text that is no JSON goes as a string, and the tool's schema then says what is wrong with it. */
+function valueLike(original: unknown, text: string): unknown {
+  try {
+    return typeof original === "string" ? text : JSON.parse(text);
+  } catch {
+    return text;
+  }
+}

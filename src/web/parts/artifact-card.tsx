@@ -1,0 +1,127 @@
+import { AppWindow, Code, Download, FileText, Table2, X } from "lucide-preact";
+import type { ComponentChildren, JSX } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { Artifact } from "../../shared/messages.ts";
+import { ArtifactView } from "./artifact-view.tsx";
+import { CopyButton, IconButton } from "./buttons.tsx";
+import { withoutFormulas } from "./csv.ts";
+import { fileNameOf, formatOf } from "./formats.ts";
+
+const ICONS = { markdown: FileText, table: Table2, page: AppWindow, code: Code };
+/** Without it, Excel reads a CSV file in the system's own encoding. */
+const BYTE_ORDER_MARK = "\ufeff";
+
+export interface ArtifactCardProps {
+  artifact: Artifact;
+  /** Fetches the body. It is called when the body is first needed. */
+  load(): Promise<string>;
+}
+
+/** A card that opens, copies and downloads an artifact. */
+export function ArtifactCard({ artifact, load }: ArtifactCardProps): JSX.Element {
+  const [body, setBody] = useState<string>();
+  const [hasFailed, setFailed] = useState(false);
+  const [isOpen, setOpen] = useState(false);
+  const { title, chars } = artifact;
+  const format = formatOf(artifact.type);
+  const isTable = format.view === "table";
+  const Icon = ICONS[format.view];
+
+  async function read(): Promise<string> {
+    setFailed(false);
+    try {
+      const text = body ?? (await load());
+      setBody(text);
+      return text;
+    } catch (error) {
+      setFailed(true);
+      throw error;
+    }
+  }
+
+  const exported = (): Promise<string> => (isTable ? read().then(withoutFormulas) : read());
+  const download = (text: string): void =>
+    save(fileNameOf(title, format), isTable ? BYTE_ORDER_MARK + text : text);
+  const close = (): void => setOpen(false);
+  function open(): void {
+    setOpen(true);
+    read().catch(close);
+  }
+
+  const actions = (
+    <>
+      <CopyButton label={`Copy ${title}`} text={exported} />
+      <IconButton
+        icon={Download}
+        label={`Download ${title}`}
+        onClick={() => exported().then(download, close)}
+      />
+    </>
+  );
+  return (
+    <div class="artifact-card" part="artifact">
+      <button type="button" class="artifact-open" aria-haspopup="dialog" onClick={open}>
+        <span class="artifact-icon">
+          <Icon size={19} aria-hidden="true" />
+        </span>
+        <span class="artifact-label">
+          <strong>{title}</strong>
+          {hasFailed ? (
+            <small role="alert">This could not be loaded. Try again.</small>
+          ) : (
+            <small>
+              {format.name} · {chars.toLocaleString()} characters
+            </small>
+          )}
+        </span>
+      </button>
+      {actions}
+      {isOpen && (
+        <Viewer title={title} actions={actions} onClose={close}>
+          {body === undefined ? (
+            <p class="aside">Loading…</p>
+          ) : (
+            <ArtifactView artifact={artifact} body={body} />
+          )}
+        </Viewer>
+      )}
+    </div>
+  );
+}
+
+interface ViewerProps {
+  title: string;
+  actions: ComponentChildren;
+  children: ComponentChildren;
+  onClose(): void;
+}
+
+function Viewer({ title, actions, children, onClose }: ViewerProps): JSX.Element {
+  const dialog = useRef<HTMLDialogElement>(null);
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog
+      ref={dialog}
+      class="artifact-viewer"
+      aria-label={title}
+      closedby="any"
+      onClose={onClose}
+    >
+      <div class="artifact-head">
+        <h2>{title}</h2>
+        {actions}
+        <IconButton icon={X} label="Close" onClick={() => dialog.current?.close()} />
+      </div>
+      <div class="artifact-body" tabIndex={0} autofocus>
+        {children}
+      </div>
+    </dialog>
+  );
+}
+
+/** The blob's URL has the page's origin, so its type is one that a browser never renders. */
+function save(download: string, text: string): void {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download }).click();
+  URL.revokeObjectURL(href);
+}

@@ -1,0 +1,78 @@
+import DOMPurify from "dompurify";
+import { Marked, type Token } from "marked";
+import type { JSX } from "preact";
+import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { CodeBlock } from "./code-block.tsx";
+
+/** Longer text is shown as it is, since reading it as Markdown could freeze the page. */
+const MARKDOWN_CHARS = 200_000;
+
+const marked = new Marked({
+  breaks: true,
+  // HTML stays text, but for the line break, which a table cell has no other way to hold.
+  tokenizer: {
+    html: () => undefined,
+    tag: (source) => (/^<br ?\/?>/i.test(source) ? false : undefined),
+  },
+  renderer: {
+    // Loading an image would send its URL, and whatever a model put in it, with no click.
+    image(image) {
+      const text = image.text || image.href;
+      return this.link({ ...image, type: "link", tokens: [{ type: "text", raw: text, text }] });
+    },
+    checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
+  },
+});
+
+const ALLOWED = {
+  ALLOWED_TAGS: [
+    ..."p br hr h1 h2 h3 h4 h5 h6 blockquote ul ol li pre code".split(" "),
+    ..."a strong em del table thead tbody tr th td".split(" "),
+  ],
+  ALLOWED_ATTR: ["href", "align", "start"],
+  ADD_URI_SAFE_ATTR: ["align", "start"],
+  ALLOWED_URI_REGEXP: /^(https?:\/\/|mailto:)/i,
+  RETURN_DOM_FRAGMENT: true as const,
+};
+
+type Block = { code: string; language?: string } | { html: string; isTable: boolean };
+
+/** A model's Markdown. It runs no script and loads nothing. */
+export function Markdown({ text }: { text: string }): JSX.Element {
+  const blocks = useMemo(() => blocksOf(text), [text]);
+  if (!blocks) return <div class="markdown verbatim">{text}</div>;
+  return (
+    <div class="markdown">
+      {blocks.map((block) => ("code" in block ? <CodeBlock {...block} /> : <Prose {...block} />))}
+    </div>
+  );
+}
+
+function blocksOf(text: string): Block[] | undefined {
+  if (text.length > MARKDOWN_CHARS) return undefined;
+  try {
+    return marked.lexer(text).flatMap(blockOf);
+  } catch {
+    // Thousands of nested quotes or lists overflow the stack.
+    return undefined;
+  }
+}
+
+function blockOf(token: Token): Block[] {
+  if (token.type === "code") return [{ code: token.text, language: token.lang }];
+  const html = marked.parser([token]);
+  return html ? [{ html, isTable: token.type === "table" }] : [];
+}
+
+/** Redrawn only when its own text changes, so a selection survives the streaming of later blocks. */
+function Prose({ html, isTable }: { html: string; isTable: boolean }): JSX.Element {
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const content = DOMPurify.sanitize(html, ALLOWED) as DocumentFragment;
+    for (const link of content.querySelectorAll<HTMLAnchorElement>("a[href]")) {
+      Object.assign(link, { target: "_blank", rel: "noopener noreferrer", title: link.href });
+    }
+    box.current?.replaceChildren(content);
+  }, [html]);
+  return isTable ? <div ref={box} class="table-box" tabIndex={0} /> : <div ref={box} dir="auto" />;
+}
