@@ -5,6 +5,8 @@ import type { Message, Span, ToolMessage } from "../../../src/shared/messages.ts
 import { withRetries } from "../../../src/shared/retry.ts";
 import { textAround } from "./placeholders.ts";
 
+/** The version of what is stored in R2. docs/storage.md describes it. */
+const FORMAT = "1";
 const STORE = "The artifact store";
 const LEFT_OUT = "[Too much to read at once. Artifacts can still be fetched by id.]";
 const KEPT_CHARS = 500;
@@ -17,15 +19,19 @@ export async function move(
   result: ToolMessage,
 ): Promise<ToolMessage> {
   const bytes = gzipSync(JSON.stringify(result.content), { level: 1 });
-  await withRetries(STORE, () => bucket.put(key, bytes));
+  await withRetries(STORE, () => bucket.put(key, bytes, { customMetadata: { format: FORMAT } }));
   return { ...result, content: textAround(result).join(""), moved: key };
 }
 
 export async function restore(bucket: R2Bucket, result: ToolMessage): Promise<ToolMessage> {
   const { moved, ...rest } = result;
   if (!moved) return result;
-  const bytes = await withRetries(STORE, async () => (await bucket.get(moved))?.bytes());
+  const { format, bytes } = await withRetries(STORE, async () => {
+    const object = await bucket.get(moved);
+    return { format: object?.customMetadata?.format, bytes: await object?.bytes() };
+  });
   if (!bytes) throw new MandateError("not_found", `${STORE} has lost ${moved}.`);
+  if (format !== FORMAT) throw new Error(`Unknown artifact format ${format}.`);
   return { ...rest, content: JSON.parse(gunzipSync(bytes).toString()) };
 }
 

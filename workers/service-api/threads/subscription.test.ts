@@ -4,8 +4,8 @@ import { subscribe } from "./subscription.ts";
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
 
-/** Reads events 1 to 3, one a page. A request for which `lostAfter` gives a delay loses its socket. */
-async function read(lostAfter: (request: number) => number | undefined) {
+/** Events 1 to 3, one a page. A request for which `lostAfter` gives a delay loses its socket. */
+function open(lostAfter: (request: number) => number | undefined) {
   let requests = 0;
   const fetch = async () => {
     const webSocket = Object.assign(new EventTarget(), {
@@ -23,10 +23,20 @@ async function read(lostAfter: (request: number) => number | undefined) {
     return { webSocket };
   };
   const thread = { owner: "alice", thread_id: "t" };
-  const events = subscribe({ fetch } as any, thread, { after: 0 }, new AbortController().signal);
-  const [all] = await Promise.all([Array.fromAsync(events), vi.runAllTimersAsync()]);
+  return subscribe({ fetch } as any, thread, { after: 0 }, new AbortController().signal);
+}
+
+async function read(lostAfter: Parameters<typeof open>[0]) {
+  const [all] = await Promise.all([Array.fromAsync(open(lostAfter)), vi.runAllTimersAsync()]);
   return all.map(({ seq }) => seq);
 }
+
+test("a reader who takes nothing more is sent nothing more", async () => {
+  const onRequest = vi.fn();
+  const [first] = await Promise.all([open(onRequest).next(), vi.runAllTimersAsync()]);
+  expect(first.value).toEqual({ seq: 1 });
+  expect(onRequest).toHaveBeenCalledOnce();
+});
 
 test("a lost socket is opened again from the cursor", async () => {
   expect(await read((request) => (request % 2 === 0 ? 0 : undefined))).toEqual([1, 2, 3]);

@@ -1,0 +1,16 @@
+import { expect, it } from "vitest";
+import { restore } from "../artifacts/moving.ts";
+import { RunStore } from "../run/run-store.ts";
+import { Database } from "../thread/database.ts";
+
+const kv: any = { get: () => ({ format: 99 }) };
+const object = { customMetadata: { format: "99" }, bytes: async () => new Uint8Array() };
+const bucket: any = { get: async () => object };
+
+it.each([
+  ["run", async () => new RunStore(kv).state],
+  ["thread", async () => Database.open({ kv } as any)],
+  ["artifact", () => restore(bucket, { moved: "key" } as any)],
+])("does not read a stored %s whose format is newer", async (what, read) => {
+  await expect(read()).rejects.toThrow(`Unknown ${what} format 99.`);
+});
