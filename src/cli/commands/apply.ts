@@ -2,10 +2,10 @@ import { styleText } from "node:util";
 import { structuredPatch } from "diff";
 import { type AnswerOf, type Client, createClient } from "../../client/index.ts";
 import { type AnyRecord, recordRef } from "../../shared/records/record.ts";
+import { yamlOf } from "../../shared/yaml/written.ts";
 import { secretUse, storedRecords } from "../catalog.ts";
 import { type Filed, readRecords } from "../files/records.ts";
 import { inFiles } from "../files/refusal.ts";
-import { yamlOf } from "../files/written.ts";
 import { type TargetOptions, targetOf } from "../target.ts";
 import { dim, inert, note, type OutputOptions, report, withProgress } from "../terminal.ts";
 

@@ -6,10 +6,10 @@ import { describe, expect, test, vi } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { type Files, scratchFolders } from "../../../test/support/folder.ts";
 import { AgentRecord } from "../../shared/records/agent.ts";
-import { documentsOf } from "./documents.ts";
+import { documentsOf } from "../../shared/yaml/documents.ts";
+import { shortForm, yamlOf } from "../../shared/yaml/written.ts";
 import { readRecords } from "./records.ts";
 import { fileSchema } from "./schema.ts";
-import { shortForm, yamlOf } from "./written.ts";
 
 const folderOf = scratchFolders();
 const recordsAt = (...paths: string[]) => [...readRecords(paths).values()].map((one) => one.record);

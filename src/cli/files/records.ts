@@ -4,9 +4,9 @@ import { globSync } from "tinyglobby";
 import { isMap, isNode, isSeq } from "yaml";
 import type { Problem } from "../../shared/problems.ts";
 import { type AnyRecord, checkRecords, recordRef } from "../../shared/records/record.ts";
-import { documentsOf } from "./documents.ts";
+import { documentsOf } from "../../shared/yaml/documents.ts";
+import { FileError, type PlacedProblem, placeOf, type Source } from "../../shared/yaml/source.ts";
 import { isSkillFile, readSkill } from "./skill.ts";
-import { FileError, type PlacedProblem, placeOf, type Source } from "./source.ts";
 import { textOf } from "./text.ts";
 
 export interface FiledRecord {

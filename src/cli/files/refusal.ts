@@ -3,9 +3,9 @@ import { type Problem, unknownName } from "../../shared/problems.ts";
 import { RESOURCE_KINDS } from "../../shared/records/fields.ts";
 import { isResource, recordRef } from "../../shared/records/record.ts";
 import { linksOf } from "../../shared/records/resource.ts";
+import { FileError, type PlacedProblem } from "../../shared/yaml/source.ts";
 import { storedRecords } from "../catalog.ts";
 import { type Filed, type FiledRecord, placed } from "./records.ts";
-import { FileError, type PlacedProblem } from "./source.ts";
 
 /** Mandate's refusal, with each problem at its file and line. */
 export async function inFiles(error: unknown, client: Client, filed: Filed): Promise<unknown> {

@@ -3,9 +3,9 @@ import { z } from "zod";
 import { Limits } from "../../shared/limits.ts";
 import { check, unknownName } from "../../shared/problems.ts";
 import { HttpUrl } from "../../shared/records/fields.ts";
+import { documentsOf } from "../../shared/yaml/documents.ts";
+import { FileError, placeOf } from "../../shared/yaml/source.ts";
 import { SETTINGS_FILE } from "../layout.ts";
-import { documentsOf } from "./documents.ts";
-import { FileError, placeOf } from "./source.ts";
 import { textOf } from "./text.ts";
 
 const Settings = z.strictObject({

@@ -3,9 +3,9 @@ import { realpathSync } from "node:fs";
 import { basename, dirname, join, resolve, sep } from "node:path";
 import { globSync } from "tinyglobby";
 import { LineCounter } from "yaml";
+import { documentsOf } from "../../shared/yaml/documents.ts";
+import { FileError, type Source } from "../../shared/yaml/source.ts";
 import { note } from "../terminal.ts";
-import { documentsOf } from "./documents.ts";
-import { FileError, type Source } from "./source.ts";
 import { readBytes, textOf } from "./text.ts";
 
 const FRONT_MATTER = /^(\s*---[ \t]*\n(?:.*?\n)??)---[ \t]*(?:\n|$)/s;

@@ -2,11 +2,11 @@ import { Play } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { AgentRecord } from "../../../shared/records/agent.ts";
+import { yamlOf } from "../../../shared/yaml/written.ts";
 import { hrefTo } from "../location.ts";
 import type { Stored } from "../records/catalog.ts";
 import { useEditor } from "../records/editor.ts";
 import { EditorPage } from "../records/editor-page.tsx";
-import { textOf } from "../records/record-text.ts";
 import { YamlEditor } from "../records/yaml-editor.tsx";
 import { Segments } from "../ui/fields.tsx";
 import { AgentForm } from "./agent-form.tsx";
@@ -26,10 +26,9 @@ const VIEWS = [
 export function AgentPage({ name, agents, reload }: Props): VNode {
   const stored = agents.find((agent) => agent.name === name);
   const editor = useEditor({ kind: "agent", name }, stored, reload);
-  const [chosen, choose] = useState<"form" | "yaml">("form");
   // Text that is no agent can be mended only as YAML.
-  const agent = AgentRecord.safeParse(editor.data).data;
-  const view = agent ? chosen : "yaml";
+  const agent = AgentRecord.safeParse(editor.source?.value).data;
+  const [view, setView] = useState<"form" | "yaml">(agent ? "form" : "yaml");
   const pictured = agent ?? stored;
   const mode = agents.some(({ meta }) => meta.draft_version) ? "draft" : undefined;
   return (
@@ -42,13 +41,15 @@ export function AgentPage({ name, agents, reload }: Props): VNode {
       }
     >
       {pictured && <AgentMap agent={pictured} agents={agents} />}
-      <Segments label="Edit as" value={view} options={VIEWS} onChange={choose} />
+      <fieldset disabled={!agent}>
+        <Segments label="Edit as" value={view} options={VIEWS} onChange={setView} />
+      </fieldset>
       {agent && view === "form" ? (
         <fieldset disabled={editor.busy}>
           <AgentForm
             agent={agent}
             agents={agents}
-            onChange={(next) => editor.write(textOf(next))}
+            onChange={(next) => editor.write(yamlOf(next))}
           />
         </fieldset>
       ) : (

@@ -66,10 +66,7 @@ function SaveBar({ editor }: { editor: Editor }): VNode {
         <Notice tone="danger">
           <ul>
             {flaws.map(({ line, path, message }, index) => (
-              <li key={index}>
-                {line && `Line ${line}, `}
-                {describeProblem({ path, message })}
-              </li>
+              <li key={index}>{describeProblem({ record: `Line ${line}`, path, message })}</li>
             ))}
           </ul>
         </Notice>

@@ -2,12 +2,13 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { MandateError } from "../../../shared/errors.ts";
 import type { Problem } from "../../../shared/problems.ts";
 import { type AnyRecord, isResource, recordRef } from "../../../shared/records/record.ts";
+import { yamlOf } from "../../../shared/yaml/written.ts";
 import { useAction } from "../load.ts";
 import { useSession } from "../session.ts";
 import { useStored } from "../stored.ts";
 import type { Stored } from "./catalog.ts";
 import { starterOf } from "./kinds.ts";
-import { type Identity, placed, type Reading, read, textOf } from "./record-text.ts";
+import { type Identity, placed, type Reading, read } from "./record-text.ts";
 
 /** One record while it is being changed. Its text is the only state, so a form and YAML agree. */
 export interface Editor extends Reading, Identity {
@@ -97,7 +98,10 @@ export function useEditor(
   return {
     ...params,
     ...reading,
-    flaws: [...reading.flaws, ...(problems ? placed(text, problems) : [])],
+    flaws: [
+      ...reading.flaws,
+      ...(problems && reading.source ? placed(reading.source, problems) : []),
+    ],
     meta: stored?.meta,
     text,
     unsaved,
@@ -131,7 +135,7 @@ export function useEditor(
 }
 
 function textOfStored({ meta: _, ...record }: Stored): string {
-  return textOf(record);
+  return yamlOf(record);
 }
 
 function ifMatch(etag: string | undefined): Record<string, string> {

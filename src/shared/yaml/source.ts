@@ -1,6 +1,6 @@
 import { isMap, isNode, isScalar, isSeq, type LineCounter, type Node } from "yaml";
-import { MandateError } from "../../shared/errors.ts";
-import { describeProblem, type Problem } from "../../shared/problems.ts";
+import { MandateError } from "../errors.ts";
+import { describeProblem, type Problem } from "../problems.ts";
 
 const MOST_IN_MESSAGE = 20;
 

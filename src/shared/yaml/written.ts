@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from "node:util";
 import { Document, visit } from "yaml";
-import { type AnyRecord, RECORD_SCHEMAS } from "../../shared/records/record.ts";
+import { type AnyRecord, RECORD_SCHEMAS } from "../records/record.ts";
 
 /** Down to the fields of a subagent link's `input`, the deepest that have defaults. */
 const DEEPEST_DEFAULT = 4;
@@ -11,8 +10,10 @@ const NEEDS_QUOTES = /^<<$|^\s|\n[ \t]+\n*$/;
 /** A record as a person would write it: without defaults, and with plain links as bare names. */
 export function shortForm(record: AnyRecord): object {
   const schema = RECORD_SCHEMAS[record.kind];
+  // Parsing puts the fields in one order, so equal records have equal JSON.
+  const meaning = JSON.stringify(schema.safeParse(record).data ?? record);
   const means = (candidate: unknown): boolean =>
-    isDeepStrictEqual(schema.safeParse(candidate).data, record);
+    JSON.stringify(schema.safeParse(candidate).data) === meaning;
   const { kind, name } = record;
   return { kind, name, ...(shortened(record, means, DEEPEST_DEFAULT) as object) };
 }
