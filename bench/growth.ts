@@ -5,6 +5,9 @@ import { type Rig, startRig, type Turn } from "./rig.ts";
 
 const SAMPLES = 7;
 
+/** One user takes all the turns of the long thread. */
+const UNHURRIED = { LIMITS: { starts_per_minute: 1000 } };
+
 interface Dimension {
   name: string;
   usual: number;
@@ -29,7 +32,7 @@ export async function growth(): Promise<Table[]> {
   const rows: Table["rows"] = [["", "Size", "Run ms", "Service API MB", "Runtime MB"]];
   for (const { name, usual, grow } of DIMENSIONS) {
     for (const size of [usual, usual * 10]) {
-      await using rig = await startRig();
+      await using rig = await startRig(undefined, UNHURRIED);
       await median(SAMPLES, await rig.open());
       const turn = await grow(rig, size);
       rows.push([name, size, await median(SAMPLES, turn), ...(await peakHeaps(rig, turn))]);
