@@ -202,18 +202,51 @@ describeInBrowser("the console", () => {
     await page.button("Remove boss").waitFor();
   });
 
+  test("the playground runs the live agent and its draft as a test user, and leads to each run", async () => {
+    const draft = { ...(await stored("agent/solo")), prompt: "Be kind to {{actor.id}}." };
+    await mandate.admin.ok("POST", "/v1/apply", { records: [draft], draft: true });
+    await using page = await open("playground?agent=solo");
+    const chat = page.locator("mandate-chat");
+    await page.enter("User", "kim");
+    await chat.getByText("Chat with solo as kim").waitFor();
+    await page.enter("Message", "Hello");
+    await chat.getByText("I was told: Be brief.").first().waitFor();
+
+    await page.getByRole("radio", { name: "Draft" }).check();
+    await chat.getByText("Chat with solo as kim").waitFor();
+    await page.enter("Message", "Hello");
+    await chat.getByText("I was told: Be kind to kim.").first().waitFor();
+    await textOf(page.locator(".recent-runs a")).toMatch(/^\w{8} Succeeded \w{8} Succeeded$/);
+    await page.expectClean();
+    await page.locator(".recent-runs a").first().click();
+    await textOf(page.getByRole("main")).toMatch(/Succeeded Draft .* User kim · acme/);
+
+    await page.goBack();
+    await page.enter("User", "lee");
+    await page.enter("Roles", "");
+    await chat.getByText("Chat with solo as lee").waitFor();
+    await page.enter("Message", "Hello");
+    await page.getByText("You lack permission for agent:solo").waitFor();
+    await page.getByRole("link", { name: "Refused" }).click();
+    await page.getByText("Why it did not start").waitFor();
+    await page.expectClean(403);
+  });
+
   test("YAML is checked by line, and never overwrites what someone else has saved", async () => {
     await using page = await open("records/policy/night", { colorScheme: "dark" });
     const yaml = page.getByLabel("YAML");
     const policy =
       "kind: policy\nname: night\neffect: forbid\nactions: [use]\nresources: [skill:x]\n";
-    const alert = textOf(page.getByRole("alert"));
     await yaml.fill(`${policy}whn: "true"`);
-    await alert.toBe('Line 6, whn: Unknown field "whn". Did you mean "when"?');
+    await textOf(page.getByRole("alert")).toBe(
+      'Line 6 at whn: Unknown field "whn". Did you mean "when"?',
+    );
     expect(await page.button("Save").isDisabled()).toBe(true);
+    await yaml.fill(`${policy}when: !has(actor.level) || true`);
+    await textOf(page.getByRole("alert")).toContain("Line 6: YAML reads a leading ! as a tag");
     await yaml.fill(`${policy}when: actor.levl == 1`);
     await page.button("Save").click();
-    await textOf(page.getByRole("alert")).toMatch(/^Line 6, when: .*levl/);
+    await textOf(page.getByRole("alert")).toMatch(/^Line 6 at when: .*levl/);
     await page.expectClean(400);
     await yaml.fill(`${policy}when: actor.level == 1`);
     await page.button("Save").click();

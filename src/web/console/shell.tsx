@@ -1,5 +1,5 @@
 import "./shell.css";
-import { Activity, Bot, FileCode2, LogOut, ShieldCheck } from "lucide-preact";
+import { Activity, Bot, FileCode2, LogOut, MessagesSquare, ShieldCheck } from "lucide-preact";
 import type { VNode } from "preact";
 import { KEY_ISSUER } from "../../shared/records/access.ts";
 import { Access } from "./access/access.tsx";
@@ -7,11 +7,13 @@ import { Agents } from "./agents/agents.tsx";
 import { capitalised } from "./format.ts";
 import { currentPlace, hrefTo, type Place, useHash } from "./location.ts";
 import logo from "./logo.svg";
+import { Playground } from "./playground/playground.tsx";
 import { Records } from "./records/records.tsx";
 import { Runs } from "./runs/runs.tsx";
 import { useSession } from "./session.ts";
 
 const SECTIONS = [
+  { name: "playground", Icon: MessagesSquare, View: Playground },
   { name: "agents", Icon: Bot, View: Agents },
   { name: "records", Icon: FileCode2, View: Records },
   { name: "runs", Icon: Activity, View: Runs },

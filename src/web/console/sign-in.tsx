@@ -17,7 +17,7 @@ export function SignIn({ error, onSignIn }: Props): VNode {
         <img src={logo} alt="" width="40" height="40" />
         <div>
           <h1>Sign in to Mandate</h1>
-          <p class="muted">You see and change what your key or token allows.</p>
+          <p class="muted">You can do here what your key allows.</p>
         </div>
         <Field label="API key or token" hint="It stays in this tab, until you close it.">
           <input

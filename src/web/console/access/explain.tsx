@@ -1,32 +1,20 @@
-import { Bot } from "lucide-preact";
 import type { VNode } from "preact";
 import { counted } from "../format.ts";
 import { useLoad } from "../load.ts";
 import type { Query } from "../location.ts";
 import { useSession } from "../session.ts";
-import { Empty, Loaded, Notice } from "../ui/states.tsx";
-import { type Scenario, ScenarioFields, useScenario } from "./scenario.tsx";
+import { Loaded, Notice } from "../ui/states.tsx";
+import { type Scenario, ScenarioFields, useScenario, WithAgent } from "./scenario.tsx";
 import { Verdicts } from "./verdicts.tsx";
 
 export function Explain({ query }: { query: Query }): VNode {
   const scenario = useScenario(query);
-  const { agent } = scenario;
   return (
     <div class="beside-scenario">
       <ScenarioFields scenario={scenario} />
-      <div class="stack">
-        <Loaded from={scenario.choices}>
-          {() =>
-            agent ? (
-              <Explanation {...scenario} agent={agent} />
-            ) : (
-              <Empty icon={Bot} title="No agent to explain">
-                There is none that you may view.
-              </Empty>
-            )
-          }
-        </Loaded>
-      </div>
+      <WithAgent scenario={scenario}>
+        {(agent) => <Explanation {...scenario} agent={agent} />}
+      </WithAgent>
     </div>
   );
 }

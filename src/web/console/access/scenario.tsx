@@ -1,3 +1,4 @@
+import { Bot } from "lucide-preact";
 import type { VNode } from "preact";
 import type { AttributeValue } from "../../../shared/actor.ts";
 import type { RunMode } from "../../../shared/bundle.ts";
@@ -10,6 +11,7 @@ import { listRecords } from "../records/catalog.ts";
 import { useSession } from "../session.ts";
 import { useStored } from "../stored.ts";
 import { Field, optionsOf, Segments, Select, Text } from "../ui/fields.tsx";
+import { Empty, Loaded } from "../ui/states.tsx";
 
 /** What a backend would say of a user. */
 export interface TestUser {
@@ -87,6 +89,27 @@ export function ScenarioFields({ scenario }: { scenario: Scenario }): VNode {
       </div>
       {user && <UserFields user={user} declared={attributes} onChange={setUser} />}
     </section>
+  );
+}
+
+interface WithAgentProps {
+  scenario: Scenario;
+  children(agent: string): VNode;
+}
+
+/** The column beside the fields, once there is an agent to fill it with. */
+export function WithAgent({ scenario: { agent, choices }, children }: WithAgentProps): VNode {
+  const none = (
+    <div class="card">
+      <Empty icon={Bot} title="No agent to choose">
+        There is none yet, or none that you may view.
+      </Empty>
+    </div>
+  );
+  return (
+    <div class="stack">
+      <Loaded from={choices}>{() => (agent ? children(agent) : none)}</Loaded>
+    </div>
   );
 }
 

@@ -1,6 +1,6 @@
 import { ChevronDown } from "lucide-preact";
 import type { VNode } from "preact";
-import { GATE_CHECKS, type GateCheck } from "../../../shared/bundle.ts";
+import type { GateCheck } from "../../../shared/bundle.ts";
 import type { TraceRequest } from "../../../shared/trace.ts";
 import { Verdicts } from "../access/verdicts.tsx";
 import { counted } from "../format.ts";
@@ -17,7 +17,6 @@ const CHECKS: Record<GateCheck["check"], [title: string, meaning: string]> = {
 
 /** The two boundaries that a request crosses before any model is called. */
 export function Admission({ request: { decision, checks } }: { request: TraceRequest }): VNode {
-  const results = new Map(checks.map(({ check, result }) => [check, result]));
   return (
     <section class="card admission">
       {decision ? (
@@ -45,19 +44,20 @@ export function Admission({ request: { decision, checks } }: { request: TraceReq
       )}
       <div class="boundary">
         <h2>Gate</h2>
-        <ol class="checks">
-          {GATE_CHECKS.map((check) => (
-            <li
-              key={check}
-              class={`check ${results.get(check) ?? "skipped"}`}
-              title={CHECKS[check][1]}
-            >
-              <Mark result={results.get(check) ?? "skipped"} />
-              {CHECKS[check][0]}
-            </li>
-          ))}
-        </ol>
-        {checks.length === 0 && <span class="muted">Not reached</span>}
+        {checks.length > 0 ? (
+          <ol class="checks">
+            {checks.map(({ check, result }) => (
+              <li key={check} class={`check ${result}`} title={CHECKS[check][1]}>
+                <Mark result={result} />
+                {CHECKS[check][0]}
+              </li>
+            ))}
+          </ol>
+        ) : (
+          <span class="check skipped">
+            <Mark result="skipped" /> Not reached
+          </span>
+        )}
       </div>
     </section>
   );
