@@ -3,8 +3,8 @@ import { mkdtempDisposable, readFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
 import { Client } from "@langchain/langgraph-sdk";
-import { createSecrets } from "../../src/cli/keys.ts";
-import { localWorker, startWorkerd } from "../../src/cli/local/workerd.ts";
+import { createSecrets, type WorkerSecrets } from "../../src/cli/keys.ts";
+import { localWorker, startWorkerd, workerdOptions } from "../../src/cli/local/workerd.ts";
 import { bundle, CONFIGS } from "../../src/cli/workers.ts";
 import type { Limits } from "../../src/shared/limits.ts";
 import { startProvider } from "./provider.ts";
@@ -14,6 +14,8 @@ export interface Options {
   vars?: Record<string, string>;
   /** A module that wraps the Runtime, to run in its place. */
   runtimeEntry?: string;
+  /** The same for the Service API. */
+  serviceApiEntry?: string;
 }
 
 /** Lets every token from `user()` use everything. */
@@ -29,7 +31,8 @@ export const EVERYONE = {
  * `mandate dev`. Wrangler's own test harness relays each outgoing request through Node, which
  * follows redirects, hides a cut body and never passes an abort on.
  */
-export async function startMandate({ limits = {}, vars = {}, runtimeEntry }: Options = {}) {
+export async function startMandate(options: Options = {}) {
+  const { limits = {}, vars = {}, runtimeEntry, serviceApiEntry } = options;
   const secrets = await createSecrets();
   const serviceApi = await localWorker("serviceApi", {
     ...secrets.serviceApi,
@@ -38,6 +41,9 @@ export async function startMandate({ limits = {}, vars = {}, runtimeEntry }: Opt
   });
   const runtime = await localWorker("runtime", secrets.runtime);
   if (runtimeEntry) Object.assign(runtime, { script: await scriptOf(runtimeEntry) });
+  if (serviceApiEntry) {
+    Object.assign(serviceApi, { script: await scriptOf(serviceApiEntry, CONFIGS.serviceApi) });
+  }
   const logs: string[] = [];
   const miniflare = await startWorkerd(
     { serviceApi, runtime },
@@ -59,6 +65,13 @@ export async function startMandate({ limits = {}, vars = {}, runtimeEntry }: Opt
     cron: async (time = new Date()) =>
       (await miniflare.getWorker()).scheduled({ scheduledTime: time }),
     secrets,
+    /** Restarts both workers with other keys, at the same address and over the same storage. */
+    async redeploy(keys: WorkerSecrets) {
+      Object.assign(serviceApi.bindings!, keys.serviceApi);
+      Object.assign(runtime.bindings!, keys.runtime);
+      const same = { port: Number(new URL(url).port), handleStructuredLogs: () => {} };
+      await miniflare.setOptions(workerdOptions({ serviceApi, runtime }, same));
+    },
     provider,
     admin,
     apply: (...records: object[]) => admin.ok("POST", "/v1/apply", { records: records.flat() }),
@@ -84,14 +97,14 @@ export type Mandate = Awaited<ReturnType<typeof startMandate>>;
 const scripts = new Map<string, Promise<string>>();
 
 /** Bundling takes seconds, so test files share the result. */
-function scriptOf(entry: string) {
-  if (!scripts.has(entry)) scripts.set(entry, build(entry));
+function scriptOf(entry: string, config = CONFIGS.runtime) {
+  if (!scripts.has(entry)) scripts.set(entry, build(entry, config));
   return scripts.get(entry)!;
 }
 
-async function build(entry: string) {
+async function build(entry: string, config: string) {
   await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-test-"));
-  await bundle(CONFIGS.runtime, folder.path, entry);
+  await bundle(config, folder.path, entry);
   return await readFile(join(folder.path, `${basename(entry, ".ts")}.js`), "utf8");
 }
 

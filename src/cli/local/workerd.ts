@@ -30,15 +30,10 @@ export async function localWorker(worker: WorkerName, vars: object): Promise<V4W
  * It also stops workerd when this process exits or gets SIGINT, SIGTERM or SIGHUP.
  */
 export async function startWorkerd(
-  { serviceApi, runtime }: Record<WorkerName, V4WorkerOptions>,
+  workers: Record<WorkerName, V4WorkerOptions>,
   options: V4SharedOptions,
 ): Promise<Miniflare> {
-  const quiet = { cf: false, logRequests: false, telemetry: { enabled: false } };
-  // The first worker gets the port.
-  const workers = [serviceApi, runtime];
-  const miniflare = new Miniflare(
-    convertV4MiniflareOptions({ host: "127.0.0.1", ...quiet, ...options, workers }),
-  );
+  const miniflare = new Miniflare(workerdOptions(workers, options));
   try {
     const migrations = join(dirname(CONFIGS.serviceApi), "migrations");
     await migrate(await miniflare.getD1Database("DB"), migrations);
@@ -48,4 +43,14 @@ export async function startWorkerd(
     await miniflare.dispose().catch(() => {});
     throw error;
   }
+}
+
+export function workerdOptions(
+  { serviceApi, runtime }: Record<WorkerName, V4WorkerOptions>,
+  options: V4SharedOptions,
+): ReturnType<typeof convertV4MiniflareOptions> {
+  const quiet = { cf: false, logRequests: false, telemetry: { enabled: false } };
+  // The first worker gets the port.
+  const workers = [serviceApi, runtime];
+  return convertV4MiniflareOptions({ host: "127.0.0.1", ...quiet, ...options, workers });
 }

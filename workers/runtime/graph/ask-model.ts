@@ -54,7 +54,8 @@ export function askModel(
       const secret = await secretFor(attempt, model.secret, model.base_url);
       const { limits } = attempt.order;
       const options = { secret, signal, limits, allowLoopback: attempt.allowLoopback };
-      const reply = await callModel(model, request, { ...options, onDelta, onRetry });
+      const hooks = { onDelta, onRetry, beforeRetry: () => attempt.holdLease() };
+      const reply = await callModel(model, request, { ...options, ...hooks });
       spending.tokens = reply.usage.input_tokens + reply.usage.output_tokens;
       if (!shown) journal.note({ type: "model.ended", id, usage: reply.usage });
       const calls = reply.calls.map((call) => ({ ...call, id: mintId() }));

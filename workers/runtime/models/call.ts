@@ -22,12 +22,13 @@ export async function callModel(
 ): Promise<ModelReply> {
   const describe = ({ message }: RequestFailure): string =>
     `Model "${model.name}" ${excerpt(message, options.secret)}`;
+  let tries = 0;
+  async function send(): Promise<ModelReply> {
+    if (tries++ > 0) await options.beforeRetry?.();
+    return tryOnce(model, request, options);
+  }
   try {
-    return await retrying(
-      () => tryOnce(model, request, options),
-      options.signal,
-      (failure) => options.onRetry(describe(failure)),
-    );
+    return await retrying(send, options.signal, (failure) => options.onRetry(describe(failure)));
   } catch (error) {
     if (!(error instanceof RequestFailure)) throw error;
     const code = error instanceof Overflow ? "context_overflow" : "model_error";

@@ -25,6 +25,8 @@ export interface CallOptions {
   onDelta(delta: { text: string; reasoning: string }): void;
   /** Called before another try. The deltas so far are void. */
   onRetry(cause: string): void;
+  /** Awaited once the wait for another try is over. Rejecting ends the call. */
+  beforeRetry?(): Promise<void>;
 }
 
 export type ModelReply = Pick<AiMessage, "content" | "reasoning" | "finish" | "usage" | "echo"> & {

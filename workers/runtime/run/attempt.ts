@@ -64,10 +64,16 @@ export class Attempt {
   step<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     return this.#inFlight(async () => {
       await this.journal.stored();
-      await this.#lease.hold(this.meter.tokens).catch((error) => this.abort(error));
+      await this.holdLease();
       signal.throwIfAborted();
       return work();
     });
+  }
+
+  /** Ends the run unless the actor still may. A step asks again before each retry. */
+  async holdLease(): Promise<void> {
+    await this.#lease.hold(this.meter.tokens).catch((error) => this.abort(error));
+    this.signal.throwIfAborted();
   }
 
   /** Asks the run's thread, or another of the same actor: a job's, or the one that started a job. */

@@ -8,7 +8,7 @@ export interface Credentials {
   headers: Record<string, string>;
   /** To be scrubbed from whatever comes back. */
   secret?: string;
-  /** Called before another try, by which time an actor's token may have expired. */
+  /** Called before another try, by which time the lease or an actor's token may have expired. */
   renew?(): Promise<Credentials>;
 }
 
@@ -24,6 +24,18 @@ export async function secretFor(
 
 export async function credentialsFor(
   attempt: Attempt,
+  tool: { auth: ToolAuth; url: string },
+  approver?: ActorRef,
+): Promise<Credentials> {
+  async function renew(): Promise<Credentials> {
+    await attempt.holdLease();
+    return present(attempt, tool, approver);
+  }
+  return { ...(await present(attempt, tool, approver)), renew };
+}
+
+async function present(
+  attempt: Attempt,
   { auth, url }: { auth: ToolAuth; url: string },
   approver?: ActorRef,
 ): Promise<Credentials> {
@@ -32,8 +44,7 @@ export async function credentialsFor(
     const { actor, run_id } = attempt.order;
     const claims = { actor: refOf(actor), audience: new URL(url).origin, run_id, approver };
     const secret = await withRetries("The signer", () => attempt.env.AUTHORITY.signActor(claims));
-    const renew = () => credentialsFor(attempt, { auth, url }, approver);
-    return { headers: { authorization: `Bearer ${secret}` }, secret, renew };
+    return { headers: { authorization: `Bearer ${secret}` }, secret };
   }
   const secret = await secretFor(attempt, auth.secret, url);
   const header = auth.header?.toLowerCase() ?? "authorization";

@@ -9,7 +9,7 @@ import {
 } from "../../../src/shared/records/access.ts";
 import type { ResourceKind } from "../../../src/shared/records/fields.ts";
 import { type Attributes, actorVariable, type Declarations, variableOf } from "./attributes.ts";
-import { conditionsOf } from "./conditions.ts";
+import { type Conditions, conditionsOf, type Variables } from "./conditions.ts";
 import type { Ruling } from "./decision.ts";
 import { actorLabels, memberLabel } from "./labels.ts";
 import type { Bar } from "./standing.ts";
@@ -63,9 +63,9 @@ export function judgeOf(rules: Rules, actor: Actor): Judge {
 
   const roles = rolesOf(actor, rules.roles).sort(byName);
   const admin = roles.find((role) => powersOf(actor, [role]).includes("admin"));
-  const policies = rules.policies.toSorted(byName);
   const conditions = conditionsOf("policy", rules.declarations);
   const actorFields = actorVariable(actor);
+  const trials = rules.policies.toSorted(byName).map((policy) => trialOf(policy, conditions));
 
   return (action, { kind, name, attributes }, run) => {
     // A forbid binds an administrator's runs, but cannot lock them out of the catalog.
@@ -78,23 +78,38 @@ export function judgeOf(rules: Rules, actor: Actor): Judge {
       resource: variableOf({ ...attributes, kind, name }),
       run: variableOf(run ?? {}),
     };
-    const test = ({ when }: PolicyRecord): boolean | string =>
-      when === undefined || conditions.test(when, variables);
-    const covering = policies.filter(covers);
+    const covering = trials.filter(({ policy }) => covers(policy));
 
-    for (const forbid of covering.filter(({ effect }) => effect === "forbid")) {
-      const result = test(forbid);
+    for (const { policy, test } of covering) {
+      const result = policy.effect === "forbid" && test(variables);
       if (result === false) continue;
-      const rule = `policy:${forbid.name}`;
+      const rule = `policy:${policy.name}`;
       return result === true ? { allowed: false, rule } : { allowed: false, rule, error: result };
     }
     if (keyActions) return keyActions.includes(action) ? byKey : NO_GRANT;
     const grantor =
       roles.find(({ grants }) => grants.some(covers)) ??
       admin ??
-      covering.find((policy) => policy.effect === "permit" && test(policy) === true);
+      covering.find(({ policy, test }) => policy.effect === "permit" && test(variables) === true)
+        ?.policy;
     return grantor ? { allowed: true, rule: `${grantor.kind}:${grantor.name}` } : NO_GRANT;
   };
+}
+
+interface Trial {
+  policy: PolicyRecord;
+  test(variables: Variables): boolean | string;
+}
+
+/** A condition that can read nothing but the actor is evaluated once, for all resources. */
+function trialOf(policy: PolicyRecord, conditions: Conditions): Trial {
+  const { when } = policy;
+  if (when === undefined) return { policy, test: () => true };
+  if (/resource|run/.test(when)) {
+    return { policy, test: (variables) => conditions.test(when, variables) };
+  }
+  let result: boolean | string | undefined;
+  return { policy, test: (variables) => (result ??= conditions.test(when, variables)) };
 }
 
 function byName(a: { name: string }, b: { name: string }): number {

@@ -10,8 +10,9 @@ import { confirm } from "../identity/confirm.ts";
 import { type BodyLimit, readJson } from "./body.ts";
 import { ErrorResponse } from "./errors.ts";
 
-export type Api = OpenAPIHono<{ Bindings: Env }>;
-export type ApiContext = Context<{ Bindings: Env }>;
+type Scope = { Bindings: Env; Variables: { caller: Caller } };
+export type Api = OpenAPIHono<Scope>;
+export type ApiContext = Context<Scope>;
 
 /** Such as `GET /threads/{thread_id}`. */
 type Address = `${"GET" | "POST" | "PUT" | "PATCH" | "DELETE"} /${string}`;
@@ -72,6 +73,7 @@ export function route<A extends Address, P = ParamsOf<A>, Q = unknown, B = unkno
     async handle(c) {
       const claimed = await authenticate(c.env, c.req.raw.headers);
       const caller = spec.decides ? claimed : await confirm(c.env, claimed);
+      c.set("caller", caller);
       if (spec.needs) demand(caller, spec.needs);
       try {
         return respond(c, spec, await handler({ ...(await inputOf(c, spec)), caller }));

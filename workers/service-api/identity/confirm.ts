@@ -4,7 +4,7 @@ import { factsOf, standingQuery } from "../access/facts.ts";
 import { powersOf, type Rules } from "../access/rules.ts";
 import { barred } from "../access/standing.ts";
 import { all } from "../db/batch.ts";
-import type { Env } from "../env.ts";
+import { type Env, limitsOf } from "../env.ts";
 import type { Caller } from "./caller.ts";
 
 /** The caller with what roles add to its actions, unless it has been revoked or suspended. */
@@ -20,4 +20,15 @@ export async function demandStanding(env: Env, actor: Actor): Promise<Rules> {
   const { rules } = factsOf(actor, await all(env.DB, standingQuery(actor)));
   if (rules.bar) throw barred(rules.bar);
   return rules;
+}
+
+/** For a response that outlasts its request: `demandStanding`, at most once in each lease. */
+export function keepConfirming(env: Env, actor: Actor): () => Promise<void> {
+  const leaseMs = limitsOf(env).lease_seconds * 1000;
+  let confirmedAt = Date.now();
+  return async () => {
+    if (Date.now() - confirmedAt < leaseMs) return;
+    confirmedAt = Date.now();
+    await demandStanding(env, actor);
+  };
 }

@@ -18,6 +18,8 @@ export interface Delivery {
   until?: number | null;
   /** The last event of a stream that `until` ends. */
   onExpiry?: Frame;
+  /** Awaited before each event. If it rejects, the stream ends, and rejoining tells why. */
+  confirm?: () => Promise<void>;
   headers?: Record<string, string>;
   /** Called once, if the client leaves before the response has ended. */
   onDisconnect?: () => void;
@@ -29,7 +31,10 @@ const LONGEST_DELAY_MS = 2 ** 31 - 1;
 /** Server-sent events. If the source fails the stream just ends, so the client resumes it. */
 export function sseResponse(frames: Source<Frame>, delivery: Delivery): Response {
   async function* text(signal: AbortSignal): AsyncGenerator<string> {
-    for await (const frame of frames(signal)) yield textOf(frame);
+    for await (const frame of frames(signal)) {
+      await delivery.confirm?.();
+      yield textOf(frame);
+    }
   }
   return respond(text, "text/event-stream", ": heartbeat\n\n", delivery);
 }

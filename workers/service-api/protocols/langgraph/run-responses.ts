@@ -3,6 +3,7 @@ import type { ThreadRef } from "../../../../src/shared/rpc.ts";
 import { limitsOf } from "../../env.ts";
 import type { ApiContext } from "../../http/route.ts";
 import type { Caller } from "../../identity/caller.ts";
+import { keepConfirming } from "../../identity/confirm.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { type Delivery, type Frame, slowJsonResponse, sseResponse } from "../streaming.ts";
 import type { View } from "./frames.ts";
@@ -43,10 +44,12 @@ export function streamRun(
 }
 
 export function awaitRun(c: ApiContext, found: ClientRun, cancels: boolean): Response {
+  const delivery = deliveryOf(c, found, cancels);
   async function* result(signal: AbortSignal): AsyncGenerator<string> {
-    yield JSON.stringify(await runResult({ ...found, runtime: c.env.RUNTIME }, signal));
+    const followed = { ...found, runtime: c.env.RUNTIME };
+    yield JSON.stringify(await runResult(followed, signal, delivery.confirm));
   }
-  return slowJsonResponse(result, deliveryOf(c, found, cancels));
+  return slowJsonResponse(result, delivery);
 }
 
 export async function currentValues({ env }: ApiContext, thread: ThreadRef): Promise<object> {
@@ -72,6 +75,10 @@ function deliveryOf(c: ApiContext, found: ClientRun, cancels: boolean): Delivery
   };
 }
 
-export function deliveryTo({ req, env }: ApiContext): Delivery {
-  return { signal: req.raw.signal, heartbeat_seconds: limitsOf(env).heartbeat_seconds };
+export function deliveryTo({ req, env, var: { caller } }: ApiContext): Delivery {
+  return {
+    signal: req.raw.signal,
+    heartbeat_seconds: limitsOf(env).heartbeat_seconds,
+    confirm: keepConfirming(env, caller.actor),
+  };
 }

@@ -61,7 +61,11 @@ export async function* runFrames(
 }
 
 /** What `/wait` and `/join` answer: the state that the run left, or what the SDK should raise. */
-export async function runResult(followed: Followed, signal: AbortSignal): Promise<object> {
+export async function runResult(
+  followed: Followed,
+  signal: AbortSignal,
+  confirm?: () => Promise<void>,
+): Promise<object> {
   const { runtime, thread, run } = followed;
   const from = { after: run.after_seq, run_id: run.id };
   try {
@@ -69,6 +73,7 @@ export async function runResult(followed: Followed, signal: AbortSignal): Promis
       if (event.type !== "run.ended") continue;
       const failure = failureOf(event);
       if (failure) return { __error__: failure };
+      await confirm?.();
       const interrupts = event.questions.map(interruptOf);
       const values = await valuesAt(followed, event);
       return interrupts.length > 0 ? { ...values, __interrupt__: interrupts } : values;

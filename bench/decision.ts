@@ -1,0 +1,118 @@
+// The CPU time of one warm decision over 20 resources and 1,000 policies: node bench/decision.ts
+//
+// This is the Service API's own `decide`, on Node's V8, since a Worker cannot read its CPU time.
+// Records are saved to SQLite and the query runs there once. Each measured decision then builds
+// the query and parses that answer as JSON, as a Worker does, so D1's own work is left out.
+
+import { globSync, readFileSync } from "node:fs";
+import { cpus } from "node:os";
+import { DatabaseSync, type SQLInputValue } from "node:sqlite";
+import { decide } from "../workers/service-api/access/decide.ts";
+import { saveRecords } from "../workers/service-api/catalog/save.ts";
+import type { Env } from "../workers/service-api/env.ts";
+
+const RESOURCES = 20;
+const POLICIES = 1000;
+const WARM_UP = 100;
+const SAMPLES = 200;
+
+const tools = Array.from({ length: RESOURCES - 2 }, (_, index) => `tool${index}`);
+const refs = ["agent:helper", "model:default", ...tools.map((name) => `tool:${name}`)];
+const attributes = { region: "eu" };
+const actor = { issuer: "local", tenant: "acme", subject: "alice", roles: ["member"], attributes };
+
+/** Every policy is a forbid that does not apply, so none can be skipped. No two are alike. */
+const CASES: Record<string, (n: number) => { resources: unknown; when: string }> = {
+  "each policy names one of the resources": (n) => ({
+    resources: refs[n % RESOURCES],
+    when: `resource.region == actor.region && actor.tenant == "tenant${n}"`,
+  }),
+  "each covers all, and reads the actor": (n) => ({
+    resources: "*",
+    when: `actor.region == "eu" && actor.tenant == "tenant${n}"`,
+  }),
+  "each covers all, and reads the resource": (n) => ({
+    resources: "*",
+    when: `resource.region == actor.region && resource.name == "tool-${n}"`,
+  }),
+};
+
+interface Statement {
+  sql: string;
+  values: SQLInputValue[];
+}
+
+function envOver(batch: (statements: Statement[]) => unknown): Env {
+  const prepare = (sql: string) => ({ bind: (...values: unknown[]) => ({ sql, values }) });
+  return { DB: { prepare, batch } } as unknown as Env;
+}
+
+/** What D1 would answer to the decision's query, in a catalog with these policies. */
+async function answerWith(policies: object[]): Promise<string> {
+  using sqlite = new DatabaseSync(":memory:");
+  for (const file of globSync(`${import.meta.dirname}/../migrations/*.sql`).sort()) {
+    sqlite.exec(readFileSync(file, "utf8"));
+  }
+  let answer: unknown;
+  const env = envOver((statements) => {
+    answer = statements.map(({ sql, values }) => ({ results: sqlite.prepare(sql).all(...values) }));
+    return answer;
+  });
+  const records = [
+    { kind: "attribute", name: "region", of: ["actor", "resource"], type: "string" },
+    { kind: "model", name: "default", base_url: "https://example.com", model: "m", attributes },
+    { kind: "agent", name: "helper", model: "default", tools, attributes },
+    {
+      kind: "role",
+      name: "member",
+      grants: [{ actions: ["use"], resources: "*" }],
+      members: [{ role: "member" }],
+    },
+    ...tools.map((name) => ({
+      kind: "tool",
+      name,
+      type: "http",
+      url: "https://example.com",
+      attributes,
+    })),
+    ...policies,
+  ];
+  await saveRecords(env, { actor, expires_at: null, actions: ["admin"] }, records, {
+    mode: "live",
+  });
+  await decideOnce(env);
+  return JSON.stringify(answer);
+}
+
+async function decideOnce(env: Env): Promise<void> {
+  const { allowed, verdicts } = await decide(env, {
+    actor,
+    agent: "helper",
+    mode: "live",
+    requested: [],
+  });
+  if (!allowed || verdicts.length !== RESOURCES) throw new Error("The decision came out wrong.");
+}
+
+async function cpuMs(work: () => Promise<void>): Promise<number> {
+  const before = process.threadCpuUsage();
+  await work();
+  const { user, system } = process.threadCpuUsage(before);
+  return (user + system) / 1000;
+}
+
+console.log(`A decision over ${RESOURCES} resources and ${POLICIES} policies, in ms of CPU`);
+console.log(`Mean of ${SAMPLES} after ${WARM_UP}; Node ${process.version}, ${cpus()[0]?.model}`);
+for (const [name, fieldsOf] of Object.entries(CASES)) {
+  const forbid = { kind: "policy", effect: "forbid", actions: ["use"] };
+  const answer = await answerWith(
+    Array.from({ length: POLICIES }, (_, n) => ({ ...forbid, name: `p${n}`, ...fieldsOf(n) })),
+  );
+  const env = envOver(() => JSON.parse(answer));
+  async function repeat(times: number): Promise<void> {
+    for (let done = 0; done < times; done++) await decideOnce(env);
+  }
+  await repeat(WARM_UP);
+  const mean = (await cpuMs(() => repeat(SAMPLES))) / SAMPLES;
+  console.log(`${mean.toFixed(1).padStart(6)}  ${name}`);
+}
