@@ -1,5 +1,9 @@
-import { afterAll, beforeAll, expect, test } from "vitest";
-import { addKey, createKey, promoteKey, retireKeys } from "../src/cli/keys.ts";
+import { mkdtempDisposable } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { rotate } from "../src/cli/commands/rotate.ts";
+import { StateFile } from "../src/cli/local/state.ts";
 import { type Loopback, startLoopback } from "./support/loopback.ts";
 import { EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
 import { openThread, say } from "./support/runs.ts";
@@ -33,6 +37,28 @@ afterAll(async () => {
   await mandate.close();
 });
 
+/** The workers' secrets after each step of `mandate rotate`. */
+async function rotateBothPairs() {
+  await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-test-"));
+  using printed = vi.spyOn(console, "log").mockReturnValue();
+  const file = new StateFile<any>(folder.path, "keys.json");
+  file.write(mandate.secrets);
+  const kids: Record<string, string> = {};
+  async function take(step: "add" | "promote" | "retire") {
+    for (const pair of ["signing", "sealing"] as const) {
+      await rotate(pair, step, file.path, { json: true, kid: kids[pair] });
+      kids[pair] ??= JSON.parse(printed.mock.lastCall![0]).kid;
+    }
+    return file.read();
+  }
+  return {
+    added: await take("add"),
+    promoted: await take("promote"),
+    retired: await take("retire"),
+    kids,
+  };
+}
+
 test("a secret does not follow a tool's URL to another origin", async () => {
   mandate.provider.follow(({ results: [result] }) => result ?? { calls: [["moved"]] });
   const thread = await openThread(await mandate.user(), "helper");
@@ -56,9 +82,7 @@ test("both key pairs are replaced under a live run, a paused one and a stored se
   const { bundle } = await alice.ok("POST", "/v1/bundles", order);
   const reseal = () => mandate.admin.ok("POST", "/v1/secrets/reseal");
 
-  const [signing, sealing] = [await createKey("signing"), await createKey("sealing")];
-  const added = addKey(addKey(mandate.secrets, "signing", signing), "sealing", sealing);
-  const promoted = promoteKey(promoteKey(added, "signing", signing.kid), "sealing", sealing.kid);
+  const { added, promoted, retired, kids } = await rotateBothPairs();
 
   // Halfway through the second step, the workers disagree on which keys are current.
   await mandate.redeploy({ serviceApi: promoted.serviceApi, runtime: added.runtime });
@@ -77,7 +101,7 @@ test("both key pairs are replaced under a live run, a paused one and a stored se
   });
   await expect.poll(reseal).toMatchObject({ resealed: [], done: true });
 
-  await mandate.redeploy(retireKeys(retireKeys(promoted, "signing"), "sealing"));
+  await mandate.redeploy(retired);
   expect((await alice.call("GET", "/v1/me")).status).toBe(401);
   const { sdk } = await mandate.user({ subject: "alice" });
   await sdk.runs.wait(paused.id, "helper", {
@@ -87,5 +111,5 @@ test("both key pairs are replaced under a live run, a paused one and a stored se
     Array(3).fill("Bearer sk-shop"),
   );
   const { entries } = await mandate.admin.ok("GET", "/v1/audit?event=secret.resealed");
-  expect(entries).toMatchObject([{ target: "secret:shop", details: { kid: sealing.kid } }]);
+  expect(entries).toMatchObject([{ target: "secret:shop", details: { kid: kids.sealing } }]);
 });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { type Command, Option, program } from "commander";
+import { Argument, type Command, Option, program } from "commander";
 import { RECORD_KINDS } from "../shared/records/record.ts";
 import { apply } from "./commands/apply.ts";
 import { chat } from "./commands/chat.ts";
@@ -118,6 +118,15 @@ command("keys", "Write a new set of keys, for use with plain wrangler.")
   .option("--local", "also allow http:// on loopback, as `wrangler dev` needs")
   .action(async (serviceApi, runtime, options) =>
     (await import("./commands/keys.ts")).writeKeys(serviceApi, runtime, options),
+  );
+
+command("rotate", "Take one step in replacing a key pair, in a keys.json.")
+  .addArgument(new Argument("<pair>").choices(["signing", "sealing"]))
+  .addArgument(new Argument("<step>").choices(["add", "promote", "retire"]))
+  .argument("<file>", "such as .mandate/production/keys.json")
+  .option("--kid <id>", "the key to promote")
+  .action(async (pair, step, file, options) =>
+    (await import("./commands/rotate.ts")).rotate(pair, step, file, options),
   );
 
 command("schema", "Print the JSON Schema of record files, for editors.").action(() =>
