@@ -23,6 +23,12 @@ const PUBLIC = [
 /** Paths whose parameters name what belongs to the deployment. Any other parameter is an owned id. */
 const SHARED = /^\/(v1\/(records|secrets|keys)|assistants|v1\/agents\/\{name\}(?!.*\{))/;
 
+/**
+ * Clients use these before a thread exists, so the id means the caller's own thread, empty so far.
+ * They have a test of their own.
+ */
+const BEFORE_A_THREAD = /\/(chat\/\{id\}(\/stream|\/stop)?|commands|stream\/events)$/;
+
 /** Routes that refuse an empty body before they look at their id. */
 const BODIES: [RegExp, object][] = [
   [/^POST .*\/runs(\/stream|\/wait)?$/, { assistant_id: "boss", input: say("Hi") }],
@@ -44,22 +50,28 @@ const keyWith = async (fields: object) =>
 const auditOf = async (query: string) =>
   (await mandate.admin.ok("GET", `/v1/audit?order=asc&limit=500&${query}`)).entries;
 
-function call(caller: Caller, { method, path, address }: Operation) {
+/** The body is left unread, since a stream may never end. */
+async function statusOf(caller: Caller, { method, path, address }: Operation) {
   const filled = path.replace(/(\w+)\/\{\w+\}/g, (_, before) => `${before}/${ids[before] ?? "x"}`);
   const body = BODIES.find(([pattern]) => pattern.test(address))?.[1] ?? {};
-  return caller.call(method, filled, method === "GET" ? undefined : body);
+  const response = await caller.request(method, filled, method === "GET" ? undefined : body);
+  await response.body?.cancel();
+  return response.status;
 }
 
 async function statuses(caller: Caller, walked: Operation[]) {
   const seen: Record<string, number> = {};
-  for (const one of walked) seen[one.address] = (await call(caller, one)).status;
+  for (const one of walked) seen[one.address] = await statusOf(caller, one);
   return seen;
 }
 
 const each = (walked: Operation[], status: number) =>
   Object.fromEntries(walked.map(({ address }) => [address, status]));
 const guarded = () => operations.filter(({ isPublic }) => !isPublic);
-const owned = () => guarded().filter(({ path }) => path.includes("{") && !SHARED.test(path));
+const owned = () =>
+  guarded().filter(
+    ({ path }) => path.includes("{") && !SHARED.test(path) && !BEFORE_A_THREAD.test(path),
+  );
 
 beforeAll(async () => {
   mandate = await startMandate();
@@ -93,6 +105,7 @@ beforeAll(async () => {
   );
   mandate.provider.follow(({ user, results }) => {
     if (results.length > 0) return PRIVATE;
+    if (user === "Mine") return "Yours alone.";
     if (user === "Write") return artifact("Report", PRIVATE);
     if (user === "Refund") return { calls: [["refund", { amount: 5 }]] };
     return { calls: [task("worker", "Write"), ["start_job", task("worker", "Refund")[1]]] };
@@ -177,16 +190,40 @@ describe("every route", () => {
     ];
     for (const stranger of strangers) {
       for (const one of [...lists, ...searches]) {
-        const path = one.path;
         const answer = await stranger.request(
           one.method,
-          path,
+          one.path,
           lists.includes(one) ? undefined : {},
         );
         const marks = new RegExp(`acme|${thread.id}|${runId}|${PRIVATE}`);
         expect(await answer.text(), one.address).not.toMatch(marks);
       }
     }
+  });
+
+  test("that takes a thread before it exists gives another tenant a thread of their own", async () => {
+    const stranger = await mandate.user({ tenant: "globex", subject: "alice" });
+    const chat = `/v1/agents/boss/chat/${thread.id}`;
+    const base = `/threads/${thread.id}`;
+    const before = await thread.user.ok("GET", chat);
+    expect(JSON.stringify(before)).toContain(PRIVATE);
+    expect(await stranger.ok("GET", chat)).toEqual({ messages: [] });
+
+    const filter = { channels: ["values", "messages"], since: 0 };
+    const events = await stranger.request("POST", `${base}/stream/events`, filter);
+    const params = { assistant_id: "boss", input: say("Mine") };
+    await stranger.ok("POST", `${base}/commands`, { id: 1, method: "run.start", params });
+    let heard = "";
+    for await (const piece of events.body!.pipeThrough(new TextDecoderStream())) {
+      heard += piece;
+      if (heard.includes("Yours alone.")) break;
+    }
+    expect(heard).toContain("Yours alone.");
+    expect(heard + (await stranger.ok("GET", `${chat}/stream`))).not.toContain(PRIVATE);
+    await stranger.ok("POST", `${chat}/stop`);
+    await stranger.ok("DELETE", base);
+    expect(await thread.user.ok("GET", chat)).toEqual(before);
+    expect(await thread.jobs()).toMatchObject([{ status: "waiting" }]);
   });
 });
 
