@@ -50,7 +50,11 @@ export function framesOf(event: ThreadEvent, view: View): RunFrame[] {
 }
 
 export function namespaceOf(path: string[]): string {
-  return path.map((callId) => `tools:${callId}`).join("|");
+  return segmentsOf(path).join("|");
+}
+
+export function segmentsOf(path: string[]): string[] {
+  return path.map((callId) => `tools:${callId}`);
 }
 
 /** What the SDK raises for a run that failed. A run that paused or was cancelled did not. */

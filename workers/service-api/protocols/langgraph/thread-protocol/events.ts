@@ -1,5 +1,10 @@
 import type { ThreadEvent } from "../../../../../src/shared/events.ts";
-import type { AiMessage, HumanMessage, ToolMessage } from "../../../../../src/shared/messages.ts";
+import type {
+  AiMessage,
+  HumanMessage,
+  Message,
+  ToolMessage,
+} from "../../../../../src/shared/messages.ts";
 import { failureOf, framesOf } from "../frames.ts";
 import { interruptOf } from "../interrupts.ts";
 import { wireMessage } from "../messages.ts";
@@ -15,7 +20,7 @@ export interface Emission {
   data: unknown;
 }
 
-/** Stands for a conversation's state just after the event, which is read only if it is sent. */
+/** Stands for the thread's state just after the event, which is read only if it is sent. */
 export class StateRead {
   /** Messages that broke off, to be listed as if the state held them. */
   readonly voided: string[];
@@ -38,8 +43,8 @@ type Stored<T> = Extract<ThreadEvent, { type: T }>;
 export class RunEvents {
   started = false;
   readonly #blocks = new MessageBlocks();
-  /** The calls that were made in this run and have no result yet, with the depth of each. */
-  readonly #open = new Map<string, number>();
+  /** The calls that the run's own agent has made in this run, and that have no result yet. */
+  readonly #open = new Set<string>();
   readonly #subagents = new Set<string>();
   readonly #voided: string[] = [];
 
@@ -52,7 +57,7 @@ export class RunEvents {
     switch (event.type) {
       case "run.started":
         this.started = true;
-        return [lifecycle([], { event: "running", graph_name: event.agent }), ...state([])];
+        return [lifecycle([], { event: "running", graph_name: event.agent }), ...state()];
       case "run.ended":
         return this.#end(event);
       case "delta":
@@ -90,7 +95,7 @@ export class RunEvents {
 
   #reply({ path }: Stored<"message">, message: AiMessage): Emission[] {
     const starts = message.calls.map(({ id, name, args }) => {
-      this.#open.set(id, path.length);
+      if (path.length === 0) this.#open.add(id);
       return tool(path, id, { event: "tool-started", tool_name: name, input: args });
     });
     return [...said(path, this.#blocks.whole(message)), ...starts];
@@ -111,14 +116,11 @@ export class RunEvents {
     ];
   }
 
-  /**
-   * A streamed result loses its cards, so the thread's own come with the state, once for a step.
-   * A subagent's state is sent only after a pause, when a client may lack what came before.
-   */
+  /** A streamed result loses its cards, so the thread's own come with the state, once for a step. */
   #resultInTranscript(path: string[], message: ToolMessage): Emission[] {
-    const calledInThisRun = this.#open.delete(message.call_id);
-    if (path.length === 0) return this.#open.values().some((depth) => depth === 0) ? [] : state([]);
-    return calledInThisRun ? said(path, this.#blocks.whole(message), "tools") : state(path);
+    if (path.length > 0) return said(path, this.#blocks.whole(message), "tools");
+    this.#open.delete(message.call_id);
+    return this.#open.size === 0 ? state() : [];
   }
 
   #end(event: Stored<"run.ended">): Emission[] {
@@ -131,9 +133,18 @@ export class RunEvents {
       ? { event: "failed", error: event.error?.message }
       : { event: event.status === "success" ? "completed" : "interrupted" };
     // @langchain/react drops a message only when one state had it and the next does not.
-    const takenBack = this.#voided.length > 0 ? state([], this.#voided) : [];
-    return [...takenBack, ...state([]), ...requests, lifecycle([], end)];
+    const takenBack = this.#voided.length > 0 ? state(this.#voided) : [];
+    return [...takenBack, ...state(), ...requests, lifecycle([], end)];
   }
+}
+
+/**
+ * A subagent's stored messages. Clients assemble one message at a time for each node, so these have
+ * a node of their own and cannot disturb one that is being written.
+ */
+export function retold(path: string[], messages: Message[]): Emission[] {
+  const blocks = new MessageBlocks();
+  return messages.flatMap((message) => said(path, blocks.whole(message), "history"));
 }
 
 /** Cards, jobs and notices are the runs API's `custom` events, each named by its type. */
@@ -151,9 +162,9 @@ function lifecycle(path: string[], data: object): Emission {
   return { channel: "lifecycle", path, data };
 }
 
-function state(path: string[], voided?: string[]): Emission[] {
+function state(voided?: string[]): Emission[] {
   const data = new StateRead(voided);
-  return ["checkpoints", "values"].map((channel) => ({ channel, path, data }));
+  return ["checkpoints", "values"].map((channel) => ({ channel, path: [], data }));
 }
 
 function said(path: string[], events: object[], node = "model"): Emission[] {

@@ -1,3 +1,4 @@
+import { outcomeOf } from "../../../../../src/shared/errors.ts";
 import type { ThreadEvent } from "../../../../../src/shared/events.ts";
 import type { ThreadRef } from "../../../../../src/shared/rpc.ts";
 import type { Snapshot } from "../../../../../src/shared/runs.ts";
@@ -8,14 +9,29 @@ import { isLive, recentRuns } from "../../../threads/recent-runs.ts";
 import { callRuntime } from "../../../threads/runtime.ts";
 import { subscribe } from "../../../threads/subscription.ts";
 import type { Frame } from "../../streaming.ts";
+import { segmentsOf } from "../frames.ts";
 import { aiChunk, valuesOf, wireMessage } from "../messages.ts";
-import { RunEvents, StateRead, seqOf } from "./events.ts";
+import { pathOf } from "../state.ts";
+import { type Emission, RunEvents, retold, StateRead, seqOf } from "./events.ts";
 import { admits, type Filter } from "./filter.ts";
 
 interface Listener {
   env: Env;
   caller: Caller;
   thread: ThreadRef;
+}
+
+/** Where a stream begins. */
+interface Replay {
+  after: number;
+  /** Runs that have ended, though they have events after that. */
+  hidden: Set<string | null>;
+}
+
+interface Stamp {
+  event_id: string;
+  seq: number;
+  timestamp: number;
 }
 
 /** Clients reconnect without a cursor and drop the ids that they know, so ids never change. */
@@ -26,55 +42,85 @@ export async function* threadFrames(
 ): AsyncGenerator<Frame> {
   const { env, caller, thread } = listener;
   const opened = Date.now();
-  const runs = new Map<string | null, RunEvents>();
-  for await (const stored of replay(listener, filter, signal)) {
-    const { run_id, at: timestamp } = stored;
-    // The stream outlives runs, and must not show later ones to a token that has been revoked.
-    if (stored.type === "run.started" && timestamp >= opened) await confirm(env, caller);
-    const run = runs.get(run_id) ?? new RunEvents();
-    runs.set(run_id, run);
-    if (stored.type === "run.ended") {
-      runs.delete(run_id);
-      // Clients would take the end of a run that was cancelled in the queue for the running one's.
-      if (runs.values().some(({ started }) => started) && !run.started) continue;
-    }
+  const { after, hidden } = await replayOf(listener, filter);
+  yield* earlierWork(listener, filter, after);
 
-    let snapshot: Snapshot | null | undefined;
-    for (const [slot, emission] of run.of(stored).entries()) {
-      const { channel, method = channel, path, node } = emission;
-      const seq = seqOf(stored.seq, slot);
-      const namespace = path.map((callId) => `tools:${callId}`);
-      if (seq <= (filter.since ?? 0) || !admits(filter, channel, namespace)) continue;
-      let { data } = emission;
-      if (data instanceof StateRead) {
-        const query = { at_seq: stored.seq, call_id: path.at(-1) };
-        snapshot ??= await callRuntime(() => env.RUNTIME.snapshot(thread, query));
-        if (!snapshot) continue;
-        data = channel === "values" ? stateOf(snapshot, data) : checkpointOf(snapshot, stored);
-      }
-      // From this shape the SDK learns which run an event is of, and so which run to stop.
-      const event_id = run_id ? `synth:${run_id}:${seq}` : String(seq);
-      const params = { namespace, timestamp, node, data };
-      yield { event: method, data: { type: "event", event_id, seq, method, params } };
+  const runs = new Map<string | null, RunEvents>();
+  for await (const stored of subscribe(env.RUNTIME, thread, { after }, signal)) {
+    if (hidden.has(stored.run_id)) continue;
+    // The stream outlives runs, and must not show later ones to a token that has been revoked.
+    const isNews = (stored.type === "run.started" || stored.type === "job") && stored.at >= opened;
+    if (isNews && !(await outcomeOf(() => confirm(env, caller))).ok) return;
+    const run = runs.get(stored.run_id) ?? new RunEvents();
+    runs.set(stored.run_id, run);
+    if (stored.type === "run.ended") {
+      runs.delete(stored.run_id);
+      // Clients would take the end of a run that was cancelled in the queue for the running one's.
+      if (!run.started && runs.values().some(({ started }) => started)) continue;
+    }
+    yield* framesOf(listener, filter, stored, run.of(stored));
+  }
+}
+
+/** The live runs, or else the last one. The ends of earlier runs would stall a client. */
+async function replayOf({ env, thread }: Listener, { since }: Filter): Promise<Replay> {
+  const recent = since == null ? await recentRuns(env, thread) : [];
+  const last = recent.toSorted((a, b) => b.updated_at - a.updated_at).slice(0, 1);
+  const shown = recent.some(isLive) ? recent.filter(isLive) : last;
+  return {
+    after: shown.length > 0 ? Math.min(...shown.map((run) => run.after_seq)) : 0,
+    hidden: new Set(recent.filter((run) => !shown.includes(run)).map(({ id }) => id)),
+  };
+}
+
+/** What each subagent that the filter names had said in a past turn, or before a pause. */
+async function* earlierWork(
+  { env, thread }: Listener,
+  filter: Filter,
+  at_seq: number,
+): AsyncGenerator<Frame> {
+  for (const namespace of at_seq > 0 ? (filter.namespaces ?? []) : []) {
+    const path = pathOf(namespace.join("|"));
+    const call_id = path.at(-1);
+    if (!call_id || !admits(filter, "messages", namespace)) continue;
+    const snapshot = await callRuntime(() => env.RUNTIME.snapshot(thread, { call_id, at_seq }));
+    if (!snapshot) continue;
+    const stamp = { seq: seqOf(at_seq, 0), timestamp: snapshot.created_at };
+    for (const [index, emission] of retold(path, snapshot.messages).entries()) {
+      yield frameOf(emission, { ...stamp, event_id: `${call_id}:${at_seq}:${index}` });
     }
   }
 }
 
-/** The live runs or else the last one, then all that follows. Earlier ends would stall clients. */
-async function* replay(
+async function* framesOf(
   { env, thread }: Listener,
-  { since }: Filter,
-  signal: AbortSignal,
-): AsyncGenerator<ThreadEvent> {
-  const recent = since == null ? await recentRuns(env, thread) : [];
-  const live = recent.filter(isLive);
-  const shown =
-    live.length > 0 ? live : recent.toSorted((a, b) => b.updated_at - a.updated_at).slice(0, 1);
-  const hidden = new Set(recent.filter((run) => !shown.includes(run)).map(({ id }) => id));
-  const after = shown.length > 0 ? Math.min(...shown.map((run) => run.after_seq)) : 0;
-  for await (const event of subscribe(env.RUNTIME, thread, { after }, signal)) {
-    if (!hidden.has(event.run_id ?? "")) yield event;
+  filter: Filter,
+  stored: ThreadEvent,
+  emissions: Emission[],
+): AsyncGenerator<Frame> {
+  let snapshot: Snapshot | null | undefined;
+  for (const [slot, emission] of emissions.entries()) {
+    const { channel, path, data } = emission;
+    const seq = seqOf(stored.seq, slot);
+    if (seq <= (filter.since ?? 0) || !admits(filter, channel, segmentsOf(path))) continue;
+    // From this shape the SDK learns which run an event is of, and so which run to stop.
+    const event_id = stored.run_id ? `synth:${stored.run_id}:${seq}` : String(seq);
+    const stamp = { event_id, seq, timestamp: stored.at };
+    if (!(data instanceof StateRead)) {
+      yield frameOf(emission, stamp);
+      continue;
+    }
+    snapshot ??= await callRuntime(() => env.RUNTIME.snapshot(thread, { at_seq: stored.seq }));
+    if (!snapshot) continue;
+    const read = channel === "values" ? stateOf(snapshot, data) : checkpointOf(snapshot, stored);
+    yield frameOf({ ...emission, data: read }, stamp);
   }
+}
+
+function frameOf(emission: Emission, { event_id, seq, timestamp }: Stamp): Frame {
+  const { channel, method = channel, path, node, data } = emission;
+  const params = { namespace: segmentsOf(path), timestamp, node, data };
+  return { event: method, data: { type: "event", event_id, seq, method, params } };
 }
 
 function stateOf(snapshot: Snapshot, { voided }: StateRead): object {
