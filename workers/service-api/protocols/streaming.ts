@@ -1,4 +1,6 @@
 import { logFault } from "../../../src/shared/log.ts";
+import { limitsOf } from "../env.ts";
+import type { ApiContext } from "../http/route.ts";
 
 export interface Frame {
   id?: string;
@@ -23,6 +25,14 @@ export interface Delivery {
   headers?: Record<string, string>;
   /** Called once, if the client leaves before the response has ended. */
   onDisconnect?: () => void;
+}
+
+export function deliveryTo({ req, env, var: { caller } }: ApiContext): Delivery {
+  return {
+    signal: req.raw.signal,
+    heartbeat_seconds: limitsOf(env).heartbeat_seconds,
+    confirm: keepConfirming(env, caller.actor),
+  };
 }
 
 /** A longer delay overflows `setTimeout`, which then fires at once. */

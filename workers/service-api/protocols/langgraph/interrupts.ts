@@ -50,10 +50,7 @@ export function answersOf(
 }
 
 export function nothingPending(): MandateError {
-  return new MandateError(
-    "conflict",
-    "command.resume: The thread has no pending interrupt for you.",
-  );
+  return new MandateError("conflict", "command.resume: No interrupt waits for you.");
 }
 
 function responsesOf(resume: unknown, open: Question[]): [id: string, response: unknown][] {

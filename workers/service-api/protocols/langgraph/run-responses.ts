@@ -1,11 +1,16 @@
 import { waitUntil } from "cloudflare:workers";
 import type { ThreadRef } from "../../../../src/shared/rpc.ts";
-import { limitsOf } from "../../env.ts";
 import type { ApiContext } from "../../http/route.ts";
 import type { Caller } from "../../identity/caller.ts";
 import { keepConfirming } from "../../identity/confirm.ts";
 import { callRuntime } from "../../threads/runtime.ts";
-import { type Delivery, type Frame, slowJsonResponse, sseResponse } from "../streaming.ts";
+import {
+  type Delivery,
+  deliveryTo,
+  type Frame,
+  slowJsonResponse,
+  sseResponse,
+} from "../streaming.ts";
 import type { View } from "./frames.ts";
 import { valuesOf } from "./messages.ts";
 import { type Cursor, runFrames, runResult } from "./run-stream.ts";
@@ -72,13 +77,5 @@ function deliveryOf(c: ApiContext, found: ClientRun, cancels: boolean): Delivery
     ...deliveryTo(c),
     headers: locationOf(found),
     onDisconnect: cancels ? cancel : undefined,
-  };
-}
-
-export function deliveryTo({ req, env, var: { caller } }: ApiContext): Delivery {
-  return {
-    signal: req.raw.signal,
-    heartbeat_seconds: limitsOf(env).heartbeat_seconds,
-    confirm: keepConfirming(env, caller.actor),
   };
 }

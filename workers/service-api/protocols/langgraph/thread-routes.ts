@@ -14,10 +14,9 @@ import {
   type ThreadFields,
   updateThread,
 } from "../../threads/thread-index.ts";
-import { slowJsonResponse } from "../streaming.ts";
+import { deliveryTo, slowJsonResponse } from "../streaming.ts";
 import { WireThread } from "./responses.ts";
 import { refused } from "./run-request.ts";
-import { deliveryTo } from "./run-responses.ts";
 import { listedThread, threadList, wholeThread } from "./threads.ts";
 
 const Changes = z.object({

@@ -4,8 +4,7 @@ import type { ScreenEvent } from "../../../../src/shared/screen-events.ts";
 import { type Route, route } from "../../http/route.ts";
 import { pagesOf } from "../../threads/subscription.ts";
 import { ownThread } from "../../threads/thread-index.ts";
-import { deliveryTo } from "../langgraph/run-responses.ts";
-import { type Frame, sseResponse } from "../streaming.ts";
+import { deliveryTo, type Frame, sseResponse } from "../streaming.ts";
 import { screenEvent } from "./events.ts";
 
 /** The last event that a client has. A frame's id is `<seq>.<branch>`. */
