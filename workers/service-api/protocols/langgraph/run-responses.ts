@@ -2,7 +2,6 @@ import { waitUntil } from "cloudflare:workers";
 import type { ThreadRef } from "../../../../src/shared/rpc.ts";
 import type { ApiContext } from "../../http/route.ts";
 import type { Caller } from "../../identity/caller.ts";
-import { keepConfirming } from "../../identity/confirm.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import {
   type Delivery,
