@@ -1,6 +1,7 @@
 import { logFault } from "../../../src/shared/log.ts";
 import { limitsOf } from "../env.ts";
 import type { ApiContext } from "../http/route.ts";
+import { keepConfirming } from "../identity/confirm.ts";
 
 export interface Frame {
   id?: string;
