@@ -16,6 +16,8 @@ import { artifact, openThread, say } from "./support/runs.ts";
 /** Were it ever read as HTML, the page would have an error and lack this text. */
 const MARKUP = '<img src="x" onerror="alert(1)">';
 
+const POSTER = "<style>h1 { height: 77px }</style><h1>Sale</h1>";
+
 describeInBrowser("the console", () => {
   let mandate: Mandate;
   let browser: Browser;
@@ -44,12 +46,16 @@ describeInBrowser("the console", () => {
       mandate.agent("writer", { description: MARKUP }),
       mandate.agent("boss", { subagents: ["writer"] }),
       mandate.agent("cashier", { tools: ["refund"] }),
+      mandate.agent("painter"),
+      mandate.agent("studio", { subagents: ["painter"] }),
       mandate.agent("vault"),
       mandate.agent("solo", { prompt: "Be brief." }),
     );
     mandate.provider.follow(({ model, results, messages }) => {
       if (model === "writer") return `Here. ${artifact("Q3 report", `Sales rose. ${MARKUP}`)}`;
+      if (model === "painter") return artifact("Poster", POSTER, "text/html");
       if (results.length > 0) return "All done.";
+      if (model === "studio") return { calls: [task("painter")] };
       if (model === "boss") return { calls: [task("writer")] };
       if (model === "cashier") return { calls: [["refund", { amount: 120 }]] };
       return `I was told: ${messages[0].content.split("\n")[0]}`;
@@ -230,6 +236,16 @@ describeInBrowser("the console", () => {
     await page.getByRole("link", { name: "Refused" }).click();
     await page.getByText("Why it did not start").waitFor();
     await page.expectClean(403);
+  });
+
+  test("an HTML artifact keeps its styles in the playground, under the console's policy", async () => {
+    await using page = await open("playground?agent=studio");
+    await page.enter("Message", "Draw.");
+    await page.getByRole("button", { name: /^Poster/ }).click();
+    const heading = page.frameLocator("iframe").getByText("Sale");
+    await heading.waitFor();
+    expect((await heading.boundingBox())!.height).toBe(77);
+    expect(page.errors).toEqual([]);
   });
 
   test("YAML is checked by line, and never overwrites what someone else has saved", async () => {

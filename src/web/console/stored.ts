@@ -9,5 +9,9 @@ export function useStored<T>(key: string): [T | undefined, (value: T | undefined
     else sessionStorage.setItem(key, JSON.stringify(value));
     rerender();
   };
-  return [useMemo(() => (json === null ? undefined : JSON.parse(json)), [json]), store];
+  return [useMemo(() => readStored<T>(key), [json]), store];
+}
+
+export function readStored<T>(key: string): T | undefined {
+  return JSON.parse(sessionStorage.getItem(key) ?? "null") ?? undefined;
 }

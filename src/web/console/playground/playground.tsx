@@ -6,19 +6,24 @@ import { ScenarioFields, useScenario, WithAgent } from "../access/scenario.tsx";
 import { shortId } from "../format.ts";
 import { hrefTo, type Place } from "../location.ts";
 import { Status } from "../runs/status.tsx";
-import { useStored } from "../stored.ts";
+import { readStored, useStored } from "../stored.ts";
+import { Badge } from "../ui/labels.tsx";
 import { Card, Page } from "../ui/page.tsx";
 import { Chat } from "./chat.tsx";
 
+const RUNS_KEY = "playground-runs";
 const RUNS_SHOWN = 6;
 
 export function Playground({ query }: Place): VNode {
   const scenario = useScenario(query);
   const { mode, user } = scenario;
-  const [runs = [], setRuns] = useStored<RunNews[]>("playground-runs");
+  const [runs = [], setRuns] = useStored<RunNews[]>(RUNS_KEY);
 
   function note(news: RunNews): void {
-    const others = runs.filter(({ run_id }) => run_id !== news.run_id);
+    // Several events can come before the next render.
+    const others = (readStored<RunNews[]>(RUNS_KEY) ?? []).filter(
+      ({ run_id }) => run_id !== news.run_id,
+    );
     setRuns([news, ...others].slice(0, RUNS_SHOWN));
   }
   return (
@@ -56,7 +61,11 @@ function RecentRuns({ runs }: { runs: RunNews[] }): VNode {
           <li key={run_id}>
             <a class="row" href={hrefTo(["runs", run_id])}>
               <code>{shortId(run_id)}</code>
-              <Status status={status} />
+              {status === "interrupted" ? (
+                <Badge tone="warning">Paused or stopped</Badge>
+              ) : (
+                <Status status={status} />
+              )}
               <ChevronRight />
             </a>
           </li>

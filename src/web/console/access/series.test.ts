@@ -1,0 +1,31 @@
+import { expect, test } from "vitest";
+import { lastDays, seriesOf, ticksTo } from "./series.ts";
+
+test("past six groups the smallest are drawn as one, and no token is lost", () => {
+  const lines = [1, 2, 3, 4, 5, 6, 7].flatMap((size) =>
+    ["2027-01-01", "2027-01-02"].map((day) => ({
+      day,
+      agent: `a${size}`,
+      calls: 1,
+      input_tokens: 10 * size,
+      output_tokens: size,
+    })),
+  );
+  const series = seriesOf(lines, ({ agent }) => agent);
+  expect(series.map(({ name }) => name)).toEqual(["a7", "a6", "a5", "a4", "a3", "2 others"]);
+  expect(series.at(-1)).toMatchObject({ calls: 4, input: 60, output: 6 });
+  expect(series.map(({ tokensByDay }) => tokensByDay.get("2027-01-02"))).toEqual([
+    77, 66, 55, 44, 33, 33,
+  ]);
+});
+
+test("the axis has round steps up to the highest bar", () => {
+  expect(ticksTo(0)).toEqual([0, 1]);
+  expect(ticksTo(11_917)).toEqual([0, 5000, 10_000, 15_000]);
+  expect(ticksTo(400)).toEqual([0, 100, 200, 300, 400]);
+});
+
+test("days are UTC's, and end with today", () => {
+  const now = Date.parse("2027-01-01T23:30:00-05:00");
+  expect(lastDays(3, now)).toEqual(["2026-12-31", "2027-01-01", "2027-01-02"]);
+});

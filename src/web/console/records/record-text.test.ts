@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { RECORD_KINDS } from "../../../shared/records/record.ts";
+import { starterOf } from "./kinds.ts";
+import { read } from "./record-text.ts";
+
+test.each(RECORD_KINDS)("a new %s starts as a valid record, even named like a boolean", (kind) => {
+  const identity = { kind, name: "true" };
+  expect(read(starterOf(identity), identity)).toMatchObject({ record: identity, flaws: [] });
+});
+
+const SKILL = "kind: skill\nname: tone\ndescription: When.\nbody: How.\n";
+
+test.each([
+  ["", 1, "exactly one record"],
+  [`${SKILL}---\n${SKILL}`, 6, "exactly one record"],
+  [SKILL.replace("tone", "other"), 2, 'Keep "tone"'],
+])("text that would save anything but the open record is refused: %j", (text, line, words) => {
+  const { record, flaws } = read(text, { kind: "skill", name: "tone" });
+  expect(record).toBeUndefined();
+  expect(flaws).toMatchObject([{ line, message: expect.stringContaining(words) }]);
+});
