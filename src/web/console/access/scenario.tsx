@@ -1,5 +1,6 @@
 import { Bot } from "lucide-preact";
 import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
 import type { AttributeValue } from "../../../shared/actor.ts";
 import type { RunMode } from "../../../shared/bundle.ts";
 import type { AttributeRecord } from "../../../shared/records/access.ts";
@@ -47,7 +48,7 @@ const MODES = [
 
 export function useScenario(query: Query): Scenario {
   const { api, me } = useSession();
-  const [user = FIRST_USER, setUser] = useStored<TestUser>("test-user");
+  const [described = FIRST_USER, setUser] = useStored<TestUser>("test-user");
   const choices = useLoad(async () => {
     const [agents, attributes] = await Promise.all([
       listRecords(api, "agent"),
@@ -58,6 +59,12 @@ export function useScenario(query: Query): Scenario {
       attributes: attributes.filter(({ of }) => of.includes("actor")),
     };
   }, []);
+  // An attribute that is no longer declared has no field to clear it in.
+  const user = useMemo(() => {
+    const declared = new Set(choices.value?.attributes.map(({ name }) => name));
+    const attributes = Object.entries(described.attributes).filter(([name]) => declared.has(name));
+    return { ...described, attributes: Object.fromEntries(attributes) };
+  }, [described, choices.value]);
   return {
     agent: query.agent ?? choices.value?.agents[0],
     mode: query.mode === "draft" ? "draft" : "live",
