@@ -1,7 +1,7 @@
 // Plain JavaScript with no dependencies, since it runs before either is there: on Node 20 in a fresh clone.
 import { spawn } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
-import { constants } from "node:os";
+import { constants, homedir } from "node:os";
 import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -9,7 +9,7 @@ export const PACKAGE = dirname(dirname(fileURLToPath(import.meta.url)));
 
 const LOCK_FILE = join(PACKAGE, "package-lock.json");
 /** An installed copy has no lock file, and nothing may be written into it. */
-const IS_CHECKOUT = existsSync(LOCK_FILE);
+export const IS_CHECKOUT = existsSync(LOCK_FILE);
 
 /**
  * Runs a command with a recent Node and the package's tools on its PATH, then exits as it did.
@@ -31,7 +31,8 @@ async function nodeFolder() {
   const found = process.versions.node;
   if (found.localeCompare(needed, "en", { numeric: true }) >= 0) return dirname(process.execPath);
 
-  const prefix = join(IS_CHECKOUT ? PACKAGE : process.cwd(), ".node");
+  const cache = process.env.XDG_CACHE_HOME || join(homedir(), ".cache");
+  const prefix = IS_CHECKOUT ? join(PACKAGE, ".node") : join(cache, "mandate", "node");
   const folder = join(prefix, "bin");
   if (existsSync(join(folder, "node"))) return folder;
 
@@ -48,7 +49,9 @@ async function installDependencies() {
   const record = join(PACKAGE, "node_modules", ".package-lock.json");
   if (existsSync(record) && statSync(record).mtimeMs >= statSync(LOCK_FILE).mtimeMs) return;
   console.error("Installing dependencies");
-  await setUp("npm", ["install", "--no-save", "--include=dev", "--prefix", PACKAGE]);
+  // The `prepare` script comes through here too, and a checkout runs without what it builds.
+  const flags = ["--no-save", "--ignore-scripts", "--include=dev"];
+  await setUp("npm", ["install", ...flags, "--prefix", PACKAGE]);
 }
 
 /**

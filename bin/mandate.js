@@ -1,5 +1,7 @@
 #!/usr/bin/env node
 import { join } from "node:path";
-import { launch, PACKAGE } from "./launcher.js";
+import { IS_CHECKOUT, launch, PACKAGE } from "./launcher.js";
 
-await launch("node", [join(PACKAGE, "src", "cli", "main.ts"), ...process.argv.slice(2)]);
+// Node strips no types under node_modules, so an installed copy runs what `prepare` compiled.
+const main = join(PACKAGE, IS_CHECKOUT ? "src/cli/main.ts" : "dist/cli/main.js");
+await launch("node", [main, ...process.argv.slice(2)]);

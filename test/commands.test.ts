@@ -143,7 +143,7 @@ describe.concurrent("chat", () => {
 
   test("fails with a run that fails", async () => {
     const { status, err } = await run(["chat", "desk", "fail"]);
-    expect([status, err]).toEqual([1, expect.stringContaining("To see why: mandate trace ")]);
+    expect([status, err]).toEqual([1, expect.stringMatching(/To see why: .* trace [\da-f-]{36}/)]);
   });
 
   test("approves nothing without a keyboard, and asks at one", async ({ expect }) => {
@@ -279,7 +279,7 @@ describe.concurrent("the other commands", () => {
     const starter = readFileSync(join(cwd, file), "utf8");
     await expect.poll(() => dev.printed.out, { timeout: 50_000 }).toContain("Mandate is running");
     expect(dev.printed.out).toContain("5 created.");
-    expect(dev.printed.err).toContain("mandate secret set openai");
+    expect(dev.printed.err).toContain("secret set openai");
 
     writeFiles(cwd, { [file]: starter.replace("subagents", "subagent") });
     await expect.poll(() => dev.printed.err).toMatch(/agents\.yaml:11: .*Did you mean "subagents"/);

@@ -31,7 +31,7 @@ function program(name: string, script: string) {
 }
 
 function start(...args: string[]) {
-  const options = { cwd: root, env: { PATH: join(root, "package/node_modules/.bin") } };
+  const options = { cwd: root, env: { HOME: root, PATH: join(root, "package/node_modules/.bin") } };
   return spawn(process.execPath, ["package/bin/run.js", ...args], options);
 }
 
@@ -72,7 +72,9 @@ test("an installed copy fetches a newer Node once, and not into the package", as
   program("micromamba", 'echo "$@"; mkdir -p "$5/bin"; cp fetched "$5/bin/node"');
   const first = await launch("node");
   expect(first.out).toBe("fetched node\n");
-  expect(first.err).toContain(`${root}/.node --override-channels --channel conda-forge nodejs=24`);
+  expect(first.err).toContain(
+    `${root}/.cache/mandate/node --override-channels --channel conda-forge nodejs=24`,
+  );
   expect(await launch("node")).toEqual({ out: "fetched node\n", err: "", status: 0 });
   expect(fs.existsSync(join(root, "package/.node"))).toBe(false);
 });

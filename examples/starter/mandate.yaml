@@ -2,7 +2,6 @@
 # An entry named `dev` is for `mandate dev`.
 
 production:
-  # domain: agents.example.com
   vars:
     # The sites whose pages may call Mandate, such as https://app.example.com.
     CORS_ORIGINS: []

@@ -10,6 +10,7 @@ import { consoleLink } from "./local/console-link.ts";
 import { type StackOptions, startStack } from "./local/stack.ts";
 import { type Announcement, announcementIn } from "./local/state.ts";
 import { keepApplied } from "./local/watch.ts";
+import { COMMAND } from "./package.ts";
 import { type OutputOptions, report, withProgress } from "./terminal.ts";
 
 const EXAMPLES = { helpdesk, research };
@@ -98,6 +99,6 @@ async function sampleRequest(
     "  -H 'Content-Type: application/json' \\",
     `  -d '${JSON.stringify(body)}'`,
     "",
-    `Or in a terminal: npx mandate chat ${name} --user alice --tenant acme --role member`,
+    `Or in a terminal: ${COMMAND} chat ${name} --user alice --tenant acme --role member`,
   ].join("\n");
 }

@@ -1,4 +1,5 @@
 import { MandateError } from "../shared/errors.ts";
+import { COMMAND } from "./package.ts";
 import { note, type OutputOptions, report } from "./terminal.ts";
 
 export const EXIT = { failed: 1, misused: 2, paused: 3, interrupted: 130 };
@@ -6,7 +7,7 @@ export const EXIT = { failed: 1, misused: 2, paused: 3, interrupted: 130 };
 export function describeError(error: Error): string {
   if (error instanceof MandateError) {
     const run = error.details?.run_id;
-    return run ? `${error.message}\nTo see why: mandate trace ${run}` : error.message;
+    return run ? `${error.message}\nTo see why: ${COMMAND} trace ${run}` : error.message;
   }
   // All that fetch itself says is "fetch failed".
   if (!(error instanceof TypeError && error.cause instanceof Error)) return error.message;

@@ -1,1 +1,1 @@
-import "./chat/element.tsx";
+export { type GetToken, MandateChat, type RunNews } from "./chat/element.tsx";

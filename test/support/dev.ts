@@ -9,8 +9,9 @@ import { callerOf } from "./mandate.ts";
 const NO_PROVIDER = { OPENAI_API_KEY: "", OPENAI_BASE_URL: "", OPENAI_MODEL: "" };
 
 /** Runs a command in a process group of its own, and collects what it prints. */
-export function runCommand([command, ...args]: string[], env: object = {}) {
+export function runCommand([command, ...args]: string[], env: object = {}, cwd = ".") {
   const child = spawn(command!, args, {
+    cwd,
     detached: true,
     env: { ...process.env, ...NO_PROVIDER, NO_COLOR: "1", ...env },
   });
@@ -34,6 +35,13 @@ export function runCommand([command, ...args]: string[], env: object = {}) {
     });
   }
   return running;
+}
+
+/** What a command prints, which must succeed. */
+export async function outputOf(command: string[], cwd = ".") {
+  const running = runCommand(command, {}, cwd);
+  if ((await running.status) !== 0) throw new Error(`${command.join(" ")}\n${running.output}`);
+  return running.output;
 }
 
 export const npmStart = (...args: string[]) => ["npm", "start", "--silent", "--", ...args];

@@ -6,6 +6,7 @@ import { yamlOf } from "../../shared/yaml/written.ts";
 import { secretUse, storedRecords } from "../catalog.ts";
 import { type Filed, readRecords } from "../files/records.ts";
 import { inFiles } from "../files/refusal.ts";
+import { COMMAND } from "../package.ts";
 import { type TargetOptions, targetOf } from "../target.ts";
 import { dim, inert, note, type OutputOptions, report, withProgress } from "../terminal.ts";
 
@@ -65,7 +66,7 @@ export async function show(
   ]);
   for (const name of await missingSecrets(client, filed)) {
     note(
-      `The secret "${name}" is not stored yet. Store it with: mandate secret set ${name}`,
+      `The secret "${name}" is not stored yet. Store it with: ${COMMAND} secret set ${name}`,
       "yellow",
     );
   }

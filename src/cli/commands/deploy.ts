@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { deploy, rehearse } from "../deploy/deploy.ts";
 import { deploymentFiles } from "../deploy/deployment.ts";
+import { COMMAND } from "../package.ts";
 import { bold, type OutputOptions, report } from "../terminal.ts";
 import { wrangler } from "../wrangler.ts";
 
@@ -24,7 +25,7 @@ export async function deployCommand(
     `  Console    ${url}/console/`,
     ...(admin_key ? [`  Admin key  ${admin_key}`] : []),
     ...(existsSync(path)
-      ? [`  Keys       ${path} (back this up)`, "", `Next: mandate apply --deployment ${name}`]
+      ? [`  Keys       ${path} (back this up)`, "", `Next: ${COMMAND} apply --deployment ${name}`]
       : []),
   ]);
 }

@@ -4,7 +4,7 @@ import { globSync } from "tinyglobby";
 import { createFiles } from "../files/create.ts";
 import { fileSchema } from "../files/schema.ts";
 import { RECORDS_FOLDER } from "../layout.ts";
-import { PACKAGE } from "../package.ts";
+import { COMMAND, PACKAGE } from "../package.ts";
 import { dim, type OutputOptions, report } from "../terminal.ts";
 
 const STARTER = join(PACKAGE, "examples/starter");
@@ -23,8 +23,8 @@ export function init(folder: string, options: OutputOptions): void {
     ...files.map((file) => `+ ${file}`),
     "",
     `Next${folder === "." ? "" : `, in ${folder}`}:`,
-    `  npx mandate dev                 ${dim("applies the files, and again on each change")}`,
-    `  npx mandate secret set openai   ${dim("in a second terminal; or edit mandate/model.yaml")}`,
-    "  npx mandate chat assistant --user alice --role member",
+    `  ${COMMAND} dev                 ${dim("applies the files, and again on each change")}`,
+    `  ${COMMAND} secret set openai   ${dim("in a second terminal; or edit mandate/model.yaml")}`,
+    `  ${COMMAND} chat assistant --user alice --role member`,
   ]);
 }

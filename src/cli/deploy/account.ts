@@ -41,7 +41,7 @@ export class Account {
   }
 
   async createDatabase(name: string): Promise<void> {
-    await this.#run("serviceApi", ["d1", "create", name, "--no-update-config"]);
+    await this.#run("serviceApi", ["d1", "create", name, "--update-config=false"]);
   }
 
   async migrate(): Promise<void> {

@@ -8,7 +8,7 @@ import type { Names } from "./deployment.ts";
 export type Configs = Record<WorkerName | "unbound", object>;
 
 /** The project's own wrangler configs, with a deployment's names and settings, over ready builds. */
-export async function configsOf(names: Names, { domain, vars }: Settings): Promise<Configs> {
+export async function configsOf(names: Names, { vars }: Settings): Promise<Configs> {
   const [workers, web] = await Promise.all([builtWorkers(), builtWeb()]);
 
   function configOf(worker: WorkerName, other: WorkerName) {
@@ -36,8 +36,8 @@ export async function configsOf(names: Names, { domain, vars }: Settings): Promi
     })),
     // A preview URL would keep each earlier version reachable, with its keys and its faults.
     preview_urls: false,
-    workers_dev: !domain,
-    ...(domain && { routes: [{ pattern: domain, custom_domain: true }] }),
+    // No custom domain is set here: without a terminal, wrangler would take it from its holder.
+    workers_dev: true,
   };
   const r2_buckets = runtime.r2_buckets?.map((one) => ({ ...one, bucket_name: names.bucket }));
   return {

@@ -73,7 +73,7 @@ const FIRST_DEPLOY = [
   `${API}: secret list --format json`,
   `${RUNTIME}: secret list --format json`,
   `${API}: d1 list --json`,
-  `${API}: d1 create ${API} --no-update-config`,
+  `${API}: d1 create ${API} --update-config=false`,
   `${API}: d1 migrations apply DB --remote --force`,
   `${API}: deploy --secrets-file`,
   `${RUNTIME}: deploy --secrets-file`,
@@ -156,16 +156,12 @@ test("half a deployment is not completed with new keys, and a stranger's worker 
 });
 
 test("two deployments share nothing, and each has its own settings", async () => {
-  const settings =
-    "production:\n  domain: ai.example.com\n  vars: {LIMITS: {steps: 9}}\nstaging:\n";
+  const settings = "production:\n  vars: {LIMITS: {steps: 9}}\nstaging:\n";
   writeFileSync("mandate.yaml", settings);
   const { wrangler, workers, secrets } = account();
-  expect((await deploy("production", wrangler)).url).toBe("https://ai.example.com");
+  await deploy("production", wrangler);
   await deploy("staging", wrangler);
-  expect(workers.get(API)!.config).toMatchObject({
-    routes: [{ pattern: "ai.example.com", custom_domain: true }],
-    vars: { LIMITS: { steps: 9 } },
-  });
+  expect(workers.get(API)!.config.vars.LIMITS).toEqual({ steps: 9 });
   expect(workers.get("mandate-staging")!.config.vars.LIMITS).toEqual({});
   const staging = ["mandate-staging", "mandate-staging-runtime"].map((one) => workers.get(one));
   expect(staging.map((worker) => worker!.config)).toMatchObject([

@@ -23,7 +23,7 @@ const SECRET_NAMES: { [W in WorkerName]: (keyof WorkerSecrets[W])[] } = {
  * finished by the next. Keys go only to a worker that does not exist yet, so none is ever replaced.
  */
 export async function deploy(name: string, wrangler: Wrangler): Promise<Deployed> {
-  const { names, files, account, domain } = await prepare(name, wrangler);
+  const { names, files, account } = await prepare(name, wrangler);
   const [hasApi, hasRuntime] = await withProgress("Looking at the account", async () => [
     await exists(account, "serviceApi", names),
     await exists(account, "runtime", names),
@@ -42,7 +42,7 @@ export async function deploy(name: string, wrangler: Wrangler): Promise<Deployed
   await upload("runtime", `Deploying ${names.runtime}`, hasRuntime ? undefined : keys?.runtime);
   const targets = await upload("serviceApi", `Deploying ${names.serviceApi}`);
 
-  const url = domain ? `https://${domain}` : targets.find((one) => one.startsWith("https://"));
+  const url = targets.find((one) => one.startsWith("https://"));
   if (!url) throw new Error(`${names.serviceApi} is deployed, but wrangler named no URL for it.`);
   files.address.write({ url });
   return { url, admin_key: keys?.serviceApi.ADMIN_KEY };
@@ -60,11 +60,10 @@ export async function rehearse(name: string, wrangler: Wrangler): Promise<Names>
 async function prepare(
   name: string,
   wrangler: Wrangler,
-): Promise<{ names: Names; files: DeploymentFiles; account: Account; domain?: string }> {
+): Promise<{ names: Names; files: DeploymentFiles; account: Account }> {
   const [names, files, settings] = [namesOf(name), deploymentFiles(name), settingsOf(name)];
   const configs = await withProgress("Preparing the workers", () => configsOf(names, settings));
-  const account = new Account(wrangler, files.folder, configs);
-  return { names, files, account, domain: settings.domain };
+  return { names, files, account: new Account(wrangler, files.folder, configs) };
 }
 
 /** Our workers are created together with their secrets, so one without them is not ours to replace. */

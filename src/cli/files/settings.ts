@@ -9,7 +9,6 @@ import { SETTINGS_FILE } from "../layout.ts";
 import { textOf } from "./text.ts";
 
 const Settings = z.strictObject({
-  domain: z.hostname("Use a host name, such as agents.example.com").optional(),
   vars: z
     .strictObject({
       CORS_ORIGINS: z.union([z.string(), z.array(z.string())]).optional(),

@@ -1,0 +1,36 @@
+// The `prepare` script: writes dist/, which is all that an installed copy runs.
+import { execFileSync } from "node:child_process";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { build } from "esbuild";
+import { fileSchema } from "./files/schema.ts";
+import { PACKAGE } from "./package.ts";
+import { builtWeb, builtWorkers, CONFIGS } from "./workers.ts";
+
+const DIST = join(PACKAGE, "dist");
+
+const [workers, web] = await Promise.all([builtWorkers(), builtWeb()]);
+rmSync(DIST, { recursive: true, force: true });
+cpSync(web, join(DIST, "web"), { recursive: true });
+for (const worker of Object.keys(CONFIGS)) {
+  cpSync(join(workers, worker, "index.js"), join(DIST, "workers", worker, "index.js"));
+}
+writeFileSync(join(DIST, "records.schema.json"), JSON.stringify(fileSchema()));
+
+const compiled = {
+  absWorkingDir: PACKAGE,
+  bundle: true,
+  format: "esm",
+  packages: "external",
+} as const;
+await build({
+  ...compiled,
+  entryPoints: ["src/cli/main.ts"],
+  outdir: "dist/cli",
+  platform: "node",
+  splitting: true,
+  // Only a checkout builds the web code, so an installed copy needs no bundler.
+  external: ["../web/build.ts"],
+});
+await build({ ...compiled, entryPoints: ["src/client/index.ts"], outfile: "dist/client.js" });
+execFileSync("tsc", ["-p", "tsconfig.package.json"], { cwd: PACKAGE, stdio: ["ignore", 2, 2] });

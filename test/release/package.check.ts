@@ -1,0 +1,99 @@
+import { globSync, lstatSync, readdirSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { beforeAll, expect, test } from "vitest";
+import { outputOf, runCommand } from "../support/dev.ts";
+import { scratchFolders } from "../support/folder.ts";
+
+const CONSUMER = `
+import { createClient, type RecordInput } from "mandate-agents";
+import type { MandateChat } from "mandate-agents/embed";
+
+declare const process: { env: { MANDATE: string } };
+const mandate = createClient(JSON.parse(process.env.MANDATE));
+const agent: RecordInput<"agent"> = { kind: "agent", name: "typed", model: "default" };
+const { changes } = await mandate("POST /v1/apply", { body: { records: [agent] } });
+console.log(changes[0]?.change);
+
+export function misuse(chat: MandateChat) {
+  // @ts-expect-error
+  mandate("POST /v1/apply", { body: { records: [{ kind: "agent", name: "no-model" }] } });
+  // @ts-expect-error
+  chat.getToken = "a string";
+}`;
+
+const project = scratchFolders()({
+  "package.json": '{"private": true, "type": "module"}',
+  "consumer.ts": CONSUMER,
+});
+const MANDATE = join(project, "node_modules/.bin/mandate");
+const inProject = (...command: string[]) => outputOf(command, project);
+
+const installedFiles = () =>
+  readdirSync(join(project, "node_modules"), { recursive: true, encoding: "utf8" })
+    .map((path) => `${path} ${lstatSync(join(project, "node_modules", path)).mtimeMs}`)
+    .sort();
+let asInstalled: string[];
+
+beforeAll(async () => {
+  await outputOf(["npm", "pack", "--pack-destination", project]);
+  await inProject(
+    "npm",
+    "install",
+    "--prefer-offline",
+    "--no-audit",
+    ...globSync(`${project}/*.tgz`),
+  );
+  asInstalled = installedFiles();
+});
+
+test("the installed package runs the example, its web code and its client", async ({
+  onTestFinished,
+}) => {
+  const dev = runCommand([MANDATE, "dev", "--port", "0"], {}, project);
+  onTestFinished(() => dev.kill());
+  await expect
+    .poll(() => dev.ended || globSync(`${project}/.state/dev.json`).length > 0)
+    .toBe(true);
+  expect(dev.output).toContain("Mandate is running");
+  const { url, admin_key } = JSON.parse(readFileSync(join(project, ".state/dev.json"), "utf8"));
+
+  const alice = ["--user", "alice", "--tenant", "acme", "--role", "member"];
+  const answer = await inProject(
+    MANDATE,
+    "chat",
+    "helpdesk",
+    "Write a report on my orders.",
+    ...alice,
+  );
+  expect(answer).toContain("── Recent orders");
+
+  const served = async (path: string) => (await fetch(url + path)).text();
+  const exported = await inProject("node", "-p", 'require.resolve("mandate-agents/embed")');
+  expect(await served("/embed.js")).toBe(readFileSync(exported.trim(), "utf8"));
+  expect(await served("/embed.js")).toContain("mandate-chat");
+  expect(await served("/console/")).toContain("main.js");
+
+  const consumer = runCommand(
+    ["node", "consumer.ts"],
+    { MANDATE: JSON.stringify({ url, token: admin_key }) },
+    project,
+  );
+  await consumer.status;
+  expect(consumer.output).toContain("created");
+});
+
+test("its types hold in a strict project", async () => {
+  const flags = ["--noEmit", "--strict", "--module", "nodenext", "--target", "esnext"];
+  expect(await inProject(resolve("node_modules/.bin/tsc"), ...flags, "consumer.ts")).toBe("");
+});
+
+test("wrangler accepts what it would deploy for the starter", async () => {
+  await inProject(MANDATE, "init");
+  expect(await inProject(MANDATE, "deploy", "staging", "--dry-run")).toContain(
+    "mandate-staging-runtime",
+  );
+});
+
+test("none of that wrote into node_modules", () => {
+  expect(installedFiles()).toEqual(asInstalled);
+});
