@@ -8,7 +8,6 @@ import { Client as OldClient } from "langgraph-sdk-1.8";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { describeInBrowser, startBrowser } from "../support/browser.ts";
 import { startLoopback } from "../support/loopback.ts";
-import { callerOf } from "../support/mandate.ts";
 import { openThread, say, type Thread } from "../support/runs.ts";
 import { partsOf } from "../support/sse.ts";
 import { REPORT, startTeam, type Team } from "./team.ts";
@@ -162,22 +161,6 @@ describe.concurrent("the thread protocol", () => {
       .toEqual([`Work ${key}`, REPORT]);
     release();
     await controller.dispose();
-  });
-
-  it("ends a stream, rather than show a later run to a revoked token", async ({ expect }) => {
-    const { key } = await team.visit();
-    const { admin, url } = team.mandate;
-    const minter = await admin.ok("POST", "/v1/keys", { name: key, actions: ["mint"] });
-    const claims = { subject: key, tenant: "acme" };
-    const { token } = await callerOf(url, minter.key).ok("POST", "/v1/tokens", claims);
-    const revoked = callerOf(url, token);
-    const filter = { channels: ["lifecycle", "values"] };
-    const stream = await revoked.request("POST", `/threads/${key}/stream/events`, filter);
-    await admin.ok("DELETE", `/v1/keys/${minter.id}`);
-    await (
-      await openThread(await team.mandate.user({ subject: key }), "boss", { thread_id: key })
-    ).send("Hello you");
-    expect(await stream.text()).not.toContain("data:");
   });
 
   it("replays the last run alone with the same ids, or all since a seq", async ({ expect }) => {

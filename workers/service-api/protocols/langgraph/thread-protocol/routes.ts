@@ -31,7 +31,7 @@ export const threadProtocolRoutes: Route[] = [
     ({ c, env, caller, params, body }) => {
       // A client may listen before its first run has made the thread.
       const thread = { owner: ownerOf(caller.actor), thread_id: params.thread_id };
-      return sseResponse((signal) => threadFrames({ env, caller, thread }, body, signal), {
+      return sseResponse((signal) => threadFrames({ env, thread }, body, signal), {
         ...deliveryTo(c),
         until: caller.expires_at,
       });

@@ -1,10 +1,7 @@
-import { outcomeOf } from "../../../../../src/shared/errors.ts";
 import type { ThreadEvent } from "../../../../../src/shared/events.ts";
 import type { ThreadRef } from "../../../../../src/shared/rpc.ts";
 import type { Snapshot } from "../../../../../src/shared/runs.ts";
 import type { Env } from "../../../env.ts";
-import type { Caller } from "../../../identity/caller.ts";
-import { confirm } from "../../../identity/confirm.ts";
 import { isLive, recentRuns } from "../../../threads/recent-runs.ts";
 import { callRuntime } from "../../../threads/runtime.ts";
 import { subscribe } from "../../../threads/subscription.ts";
@@ -17,7 +14,6 @@ import { admits, type Filter } from "./filter.ts";
 
 interface Listener {
   env: Env;
-  caller: Caller;
   thread: ThreadRef;
 }
 
@@ -40,17 +36,13 @@ export async function* threadFrames(
   filter: Filter,
   signal: AbortSignal,
 ): AsyncGenerator<Frame> {
-  const { env, caller, thread } = listener;
-  const opened = Date.now();
+  const { env, thread } = listener;
   const { after, hidden } = await replayOf(listener, filter);
   yield* earlierWork(listener, filter, after);
 
   const runs = new Map<string | null, RunEvents>();
   for await (const stored of subscribe(env.RUNTIME, thread, { after }, signal)) {
     if (hidden.has(stored.run_id)) continue;
-    // The stream outlives runs, and must not show later ones to a token that has been revoked.
-    const isNews = (stored.type === "run.started" || stored.type === "job") && stored.at >= opened;
-    if (isNews && !(await outcomeOf(() => confirm(env, caller))).ok) return;
     const run = runs.get(stored.run_id) ?? new RunEvents();
     runs.set(stored.run_id, run);
     if (stored.type === "run.ended") {
