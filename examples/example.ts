@@ -12,6 +12,8 @@ export interface Addresses {
   /** Where the example's own API is served. */
   origin: string;
   mandate: string;
+  /** Mandate, as the product's backend calls it. */
+  admin: Client;
 }
 
 export interface Example {
@@ -23,11 +25,14 @@ export interface Example {
   placeholder: string;
   /** The product's own API. It starts before Mandate does, so it gets the addresses later. */
   api(addresses: Promise<Addresses>): Hono;
+  /** The product's own pages, with the chat embedded. */
+  pages?(addresses: Promise<Addresses>): Hono;
   /** Plays each agent when there is no real model. */
   rules(turn: Turn): Reply;
 }
 
 export interface StartedExample extends Example {
+  origin: string;
   /** Which model answers, in words. */
   model: string;
   /** Saves the example's records. Those that are unchanged keep their version. */
@@ -36,16 +41,18 @@ export interface StartedExample extends Example {
 
 /** Starts an example's API and its offline model. */
 export async function startExample(example: Example, state: string): Promise<StartedExample> {
-  const { name, placeholder, api, rules } = example;
+  const { name, placeholder, api, pages, rules } = example;
   const addresses = Promise.withResolvers<Addresses>();
   const app = offlineModel(rules).route("/", api(addresses.promise));
+  if (pages) app.route("/", pages(addresses.promise));
   const origin = await serve(app, new StateFile(state, `${name}.json`));
   const provider = chooseProvider(process.env, `${origin}/v1`);
   return {
     ...example,
+    origin,
     model: provider.label,
     async install(admin, mandate): Promise<void> {
-      addresses.resolve({ origin, mandate });
+      addresses.resolve({ origin, mandate, admin });
       const filed = readRecords([join(PACKAGE, "examples", name, "records.yaml")]);
       const written = JSON.stringify([...filed.values()].map(({ record }) => record));
       const records = JSON.parse(written.replaceAll(placeholder, origin));

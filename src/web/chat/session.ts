@@ -50,6 +50,8 @@ export class Session {
   #next: Transcript | undefined;
   #sending: Promise<unknown> | undefined;
   #jobReads = 0;
+  /** A request got no clear answer, so its run may be in the thread. */
+  #mayHaveRun = false;
 
   constructor(host: Host, threadId: string = crypto.randomUUID()) {
     this.#host = host;
@@ -160,8 +162,9 @@ export class Session {
       onError(error);
       if (isRefusal(error) && error.details?.run_id)
         onRun({ run_id, thread_id, status: "refused" });
+      this.#mayHaveRun ||= !isRefusal(error);
       // A thread whose first message was refused would stay in the list, empty.
-      if (isRefusal(error) && isFirst) await threads.delete(thread_id).catch(() => {});
+      if (isFirst && !this.#mayHaveRun) await threads.delete(thread_id).catch(() => {});
       throw error;
     }
     if (!isFirst || this.#closing.signal.aborted) return;

@@ -62,7 +62,7 @@ export function ApprovalForm({ args, onDecide }: FormProps & { args: Args }): JS
             class="quiet"
             onClick={() => setEdits(edits ? undefined : new Map())}
           >
-            {edits ? "Undo changes" : "Edit"}
+            {edits ? "Undo" : "Edit"}
           </button>
         )}
       </div>

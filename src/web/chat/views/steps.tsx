@@ -1,4 +1,4 @@
-import { Check, ChevronRight, LoaderCircle, Pause, X } from "lucide-preact";
+import { Check, ChevronRight, Ellipsis, LoaderCircle, X } from "lucide-preact";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Question } from "../../../shared/questions.ts";
@@ -8,7 +8,7 @@ import { labelOf } from "../wording.ts";
 
 const STATUSES = {
   running: { Icon: LoaderCircle, label: "Working" },
-  waiting: { Icon: Pause, label: "Waiting" },
+  waiting: { Icon: Ellipsis, label: "Waiting" },
   success: { Icon: Check, label: "Done" },
   error: { Icon: X, label: "Not done" },
 };
@@ -42,7 +42,7 @@ function StepView({ step, waiting }: { step: Step; waiting: Question[] }): JSX.E
         <Icon size={status === "running" ? 17 : 11} strokeWidth={3} aria-hidden="true" />
       </span>
       <strong>{labelOf(subagent ?? step.tool)}</strong>
-      <span class="doing">{(status === "running" && doing(step)) || step.brief}</span>
+      <span class="doing">{!isOpen && ((status === "running" && doing(step)) || step.brief)}</span>
     </>
   );
   if (!subagent) return <li class="step">{line}</li>;

@@ -1,0 +1,35 @@
+import { expect, it } from "vitest";
+import { rowsOf, withoutFormulas } from "./csv.ts";
+import { fileNameOf, formatOf } from "./formats.ts";
+
+it.each([
+  ["=1+1", "'=1+1"],
+  ["@SUM(A1)", "'@SUM(A1)"],
+  ["-2+3", "'-2+3"],
+  ["  +A1", "'  +A1"],
+  ["＝1", "'＝1"],
+  ["a;=1", "a;'=1"],
+  ["a\n=1", "a\n'=1"],
+  ["-1,200.50", "-1,200.50"],
+  ["-$4", "-$4"],
+  ["a-b=c", "a-b=c"],
+])("exports the cell %j as %j", (cell, exported) => {
+  expect(rowsOf(withoutFormulas(`id,note\n1,"${cell}"`))[1]).toEqual(["1", exported]);
+});
+
+it.each(["a,b\n1,=2", "\ufeffa,b\r\n1,=2\r\n\r\n", "\na;b\n1;=2\n", "a\tb\r1\t=2"])(
+  "exports %j as the same clean table",
+  (csv) => {
+    expect(withoutFormulas(csv)).toBe("a,b\r\n1,'=2");
+  },
+);
+
+it.each([
+  ["Q3 보고서", "text/markdown", "Q3 보고서.md"],
+  ["orders.CSV", "Text/CSV; charset=utf-8", "orders.csv"],
+  ["orders.csv", "text/plain", "orders.csv.txt"],
+  ["../a/b\u202e.exe", "application/x-msdownload", "a b .exe.txt"],
+  ["...", "svg", "Untitled.svg"],
+])("names %j of type %j as %j", (title, type, name) => {
+  expect(fileNameOf(title, formatOf(type))).toBe(name);
+});

@@ -1,0 +1,318 @@
+import { readFile } from "node:fs/promises";
+import { gzipSync } from "node:zlib";
+import { afterAll, beforeAll, expect, it } from "vitest";
+import {
+  type Browser,
+  describeInBrowser,
+  seriousFindings,
+  startBrowser,
+} from "./support/browser.ts";
+import { openChat } from "./support/chat-page.ts";
+import { type Loopback, startLoopback } from "./support/loopback.ts";
+import { EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
+import { type Call, type Reply, task } from "./support/provider.ts";
+import { artifact } from "./support/runs.ts";
+
+const REPLIES = ".reply > .markdown";
+let mandate: Mandate;
+let shop: Loopback;
+
+beforeAll(async () => {
+  [mandate, shop] = await Promise.all([startMandate(), startLoopback()]);
+  const parameters = { type: "object", properties: { amount: { type: "number" } } };
+  const refund = { type: "http", method: "POST", url: shop.url, parameters, approval: true };
+  await mandate.apply(
+    EVERYONE,
+    { kind: "tool", name: "refund", ...refund },
+    { kind: "tool", name: "ask_user", type: "ask_user" },
+    mandate.agent("boss", {
+      subagents: ["writer", { name: "billing", run: "either" }],
+      prompt: "The user is on {{state.page}}.",
+      state: { page: { type: "string", client_writable: true } },
+    }),
+    mandate.agent("writer"),
+    mandate.agent("billing", { tools: ["refund", "ask_user"] }),
+  );
+});
+
+afterAll(async () => {
+  shop.close();
+  await mandate.close();
+});
+
+/** The boss makes `calls` and then says "Done.". A subagent answers as `replies` has it. */
+function bossCalls(calls: Call[], replies: Record<string, Reply>) {
+  shop.requests.length = 0;
+  mandate.provider.follow(({ model, results }) => {
+    if (results.length > 0) return model === "boss" ? "Done." : `Got ${results}`;
+    return model === "boss" ? { calls } : replies[model]!;
+  });
+}
+
+/** A reply that stops after `start` until `go` is called. */
+function halting(start: string, end: string) {
+  const { promise, resolve: go } = Promise.withResolvers<void>();
+  async function* text() {
+    yield start;
+    await promise;
+    yield end;
+  }
+  return { reply: { text: text() }, go };
+}
+
+it("is served in at most 100 KB gzipped", async () => {
+  const script = await (await fetch(`${mandate.url}/embed.js`)).text();
+  expect(script).toContain("mandate-chat");
+  expect(gzipSync(script).length).toBeLessThan(100_000);
+});
+
+describeInBrowser("<mandate-chat> on another origin", () => {
+  let browser: Browser;
+  beforeAll(async () => {
+    browser = await startBrowser();
+  });
+  afterAll(() => browser.close());
+  const open = (options = {}) => openChat(mandate, browser, options);
+
+  it("shows parallel subagents live, and fetches a large artifact only when it is opened", async () => {
+    const writer = halting("Reading the ledger", artifact("Q3", `# Sales\n${"up ".repeat(9000)}`));
+    bossCalls([task("writer"), task("billing")], { writer: writer.reply, billing: "All paid." });
+    await using chat = await open();
+    const fetched: string[] = [];
+    chat.page.on(
+      "request",
+      (sent) => sent.url().includes("/artifacts/") && fetched.push(sent.url()),
+    );
+    await chat.page.evaluate(`chat.state = { page: "/orders" }`);
+    await chat.say("Report");
+    await chat.sees("Reading the ledger");
+    await chat.log.locator("summary", { hasText: "Billing" }).getByLabel("Done").waitFor();
+    writer.go();
+    await chat.sees("Done.");
+    await chat.idle();
+    expect(await chat.texts(".artifact-label strong")).toEqual(["Q3"]);
+    expect(await chat.page.locator(".chat > [aria-live]").textContent()).toBe("New: Q3Done.");
+    expect(mandate.provider.prompts[0]!.messages[0].content).toContain("on /orders.");
+    expect(await seriousFindings(chat.page)).toEqual([]);
+    expect(fetched).toEqual([]);
+
+    await chat.button(/^Q3/).press("Enter");
+    await chat.page.getByRole("dialog").getByRole("heading", { name: "Sales" }).waitFor();
+    expect(await seriousFindings(chat.page)).toEqual([]);
+    await chat.page.keyboard.press("Escape");
+    await chat.log.locator(".artifact-open:focus").waitFor();
+
+    const [{ run_id }, ...news] = await chat.page.evaluate<any[]>("runs");
+    expect(news).toMatchObject([{ run_id, status: "success" }]);
+    expect((await mandate.admin.ok("GET", `/v1/runs/${run_id}/trace`)).artifacts).toMatchObject([
+      { stored_in: "r2" },
+    ]);
+    expect(chat.page.errors).toEqual([]);
+  });
+
+  it("picks a reply up after a reload, a network drop and its token's expiry", async () => {
+    const { reply, go } = halting("**First** half, ", "second half.");
+    mandate.provider.follow(() => reply);
+    await using chat = await open();
+    await chat.say("Hello");
+    await chat.sees("First half,");
+    chat.account.ttl_seconds = 1;
+    await chat.page.reload();
+    await chat.sees("First half,");
+    await chat.page.waitForRequest("**/token");
+    chat.account.ttl_seconds = 600;
+
+    chat.network.set("down");
+    await chat.page.getByText("Reconnecting").waitFor();
+    go();
+    chat.network.set("up");
+    await chat.idle();
+    expect(await chat.texts(REPLIES)).toEqual(["First half, second half."]);
+    expect(await chat.texts(".reply strong")).toEqual(["First"]);
+    expect(mandate.provider.prompts).toHaveLength(1);
+  });
+
+  it("stops, retries, and says in plain words what failed", async () => {
+    const fails: Reply = (_, response) => response.writeHead(400).end("upstream detail");
+    const replies = [halting("Too slow", "").reply, fails, "At last."];
+    mandate.provider.follow(() => replies.shift()!);
+    await using chat = await open();
+    await chat.field.waitFor();
+    chat.network.set("down");
+    await chat.say("Hello");
+    await chat.sees("can’t be reached");
+    chat.network.set("up");
+    await chat.button("Try again").click();
+    await chat.sees("Too slow");
+    await chat.button("Stop").click();
+    await chat.sees("Stopped.");
+    await chat.button("Try again").click();
+    await chat.sees("The assistant could not answer just now.");
+    await chat.button("Try again").click();
+    await chat.sees("At last.");
+    await chat.idle();
+    expect(await chat.texts(".entries > *")).toEqual([
+      expect.stringMatching(/Hello$/),
+      expect.stringMatching(/At last.$/),
+    ]);
+  });
+
+  it("keeps a refused message for editing, and no thread of it", async () => {
+    await using chat = await open({ claims: { roles: [] } });
+    await chat.say("Let me in");
+    await chat.sees("You don’t have access");
+    expect(await chat.page.evaluate("runs")).toMatchObject([{ status: "refused" }]);
+    await chat.button("Edit").click();
+    await expect.poll(() => chat.field.inputValue()).toBe("Let me in");
+    await chat.button("Conversations").click();
+    await chat.page.getByText("No conversations yet.").waitFor();
+  });
+
+  it("takes an edited approval from inside a subagent, on a phone in the dark", async () => {
+    bossCalls([task("billing")], { billing: { calls: [["refund", { amount: 30 }]] } });
+    const viewport = { width: 340, height: 640 };
+    await using chat = await open({ viewport, colorScheme: "dark", hasTouch: true });
+    await chat.say("Refund");
+    await chat.button("Edit").tap();
+    await chat.log.getByLabel("Amount").fill("twenty");
+    await chat.button("Approve").tap();
+    await chat.log.getByRole("alert").getByText("amount").waitFor();
+    expect(await seriousFindings(chat.page)).toEqual([]);
+    expect(await chat.log.evaluate((log) => log.scrollWidth - log.clientWidth)).toBe(0);
+    const style = "getComputedStyle(chat.shadowRoot.querySelector('.question'))";
+    expect(await chat.page.evaluate(`[${style}.color, ${style}.letterSpacing]`)).toEqual([
+      "rgb(236, 236, 239)",
+      "normal",
+    ]);
+
+    await chat.log.getByLabel("Amount").fill("20");
+    await chat.button("Approve").tap();
+    await chat.sees("Done.");
+    await chat.sees("Approved with changes");
+    expect(shop.requests.map(({ body }) => body)).toEqual([{ amount: 20 }]);
+  });
+
+  it("answers a question from its form or the composer, and declines a call", async () => {
+    const ask = (question: string): Call => ["ask_user", { question, options: ["Red", "Blue"] }];
+    const calls: Call[] = [ask("Colour?"), ask("Size?"), ["refund", { amount: 1 }]];
+    bossCalls([task("billing")], { billing: { calls } });
+    await using chat = await open();
+    await chat.say("Go");
+    await chat.button("Decline").click();
+    await chat.sees("Declined");
+    await chat.log.getByRole("group").filter({ hasText: "Colour?" }).getByText("Blue").click();
+    await chat.sees("Answered");
+    await expect
+      .poll(async () => {
+        const user = await mandate.user(chat.account);
+        const [thread] = await user.ok("POST", "/threads/search", {});
+        const runs = await user.ok("GET", `/threads/${thread.thread_id}/runs`);
+        return chat.page.evaluate(
+          `runs.at(-1).run_id === "${runs[0].run_id}" && runs.at(-1).status`,
+        );
+      })
+      .toBe("interrupted");
+    await chat.say("Large");
+    await chat.sees("Done.");
+    expect(mandate.provider.promptsOf("billing").at(-1)!.results).toEqual([
+      expect.stringContaining("Blue"),
+      expect.stringContaining("Large"),
+      expect.stringMatching(/reject/i),
+    ]);
+    expect(shop.requests).toEqual([]);
+    expect(chat.page.errors).toEqual([]);
+  });
+
+  it("asks for a job's approval, shows its card at its end, and offers a summary", async () => {
+    mandate.provider.follow(({ model, user, results }) => {
+      if (model === "billing") {
+        return results.length
+          ? artifact("Receipt", "Paid")
+          : { calls: [["refund", { amount: 5 }]] };
+      }
+      if (user !== "Go") return `You said: ${user}`;
+      return results.length ? "Started." : { calls: [["start_job", task("billing")[1]]] };
+    });
+    await using chat = await open();
+    await chat.say("Go");
+    await chat.button("Approve").click();
+    await chat.button("Summarize").click();
+    await expect
+      .poll(() => chat.texts(REPLIES))
+      .toEqual([
+        "Started.",
+        expect.stringMatching(/Check job [\w-]{36} and summarize the results/),
+      ]);
+    expect(await chat.texts(".artifact-label strong")).toEqual(["Receipt"]);
+    expect(chat.page.errors).toEqual([]);
+  });
+
+  it("lets no model text run a script, load anything or carry a formula", async () => {
+    await using chat = await open({ permissions: ["clipboard-read", "clipboard-write"] });
+    const leak = `${chat.site.url}/leak`;
+    const tags = `<img src="${leak}" onerror="top.ran=1"><script>top.ran=1</script>`;
+    const page = `<h1>Hi</h1>${tags}<a href="${leak}">Go</a><link rel="prefetch" href="${leak}">
+      <meta http-equiv="refresh" content="0;${leak}"><p style="background:url(${leak})">.</p>`;
+    const svg = `<svg onload="top.ran=1"><image href="${leak}"/><a href="${leak}"><text y="20">Go</text></a></svg>`;
+    const text = `${tags} ![logo](${leak}) [bad](javascript:top.ran=1) [near](/admin)`;
+    mandate.provider.follow(({ model, results }) => {
+      if (model === "boss") return results.length ? text : { calls: [task("writer")] };
+      const table = artifact("Sums", "name,sum\n가,=1+1\nb,-5", "text/csv");
+      return artifact("Page", page, "text/html") + artifact("Art", svg, "image/svg+xml") + table;
+    });
+    await chat.say("Go");
+    await chat.sees("logo");
+    expect(await chat.texts(REPLIES)).toEqual([`${tags} logo bad near`]);
+    expect(await chat.texts("a[href]")).not.toContain("bad");
+    expect(await chat.texts("a[href]")).not.toContain("near");
+
+    for (const name of [/^Page/, /^Art/]) {
+      await chat.button(name).click();
+      await chat.page.frameLocator("iframe").getByText("Go").click();
+      await chat.button("Close").click();
+    }
+    await chat.button("Copy Sums").click();
+    await chat.sees("Copied");
+    expect(await chat.page.evaluate("navigator.clipboard.readText()")).toContain("가,'=1+1");
+    const downloading = chat.page.waitForEvent("download");
+    await chat.button("Download Sums").click();
+    const file = await downloading;
+    expect(file.suggestedFilename()).toBe("Sums.csv");
+    expect(await readFile(await file.path(), "utf8")).toBe("\ufeffname,sum\r\n가,'=1+1\r\nb,-5");
+    await chat.button(/^Sums/).click();
+    await chat.page.getByRole("cell", { name: "=1+1", exact: true }).waitFor();
+
+    expect(await chat.page.evaluate("window.ran")).toBeUndefined();
+    expect(chat.site.requests.map(({ url }) => url)).toEqual(["/", "/token"]);
+  });
+
+  it("waits for an IME, lists and deletes threads, and shows the next user nothing", async () => {
+    mandate.provider.follow(({ user }) => `Re: ${user}`);
+    await using chat = await open();
+    const ime = await chat.page.context().newCDPSession(chat.page);
+    await chat.field.fill("안");
+    await ime.send("Input.imeSetComposition", { text: "녕", selectionStart: 1, selectionEnd: 1 });
+    await ime.send("Input.dispatchKeyEvent", { type: "rawKeyDown", key: "Enter" });
+    await ime.send("Input.insertText", { text: "녕" });
+    expect(await chat.field.inputValue()).toBe("안녕");
+    await chat.field.press("Enter");
+    await chat.sees("Re: 안녕");
+
+    await chat.button("New conversation").click();
+    await chat.say("Second");
+    await chat.sees("Re: Second");
+    await chat.button("Conversations").click();
+    await chat.button("Delete Second").click();
+    expect(await seriousFindings(chat.page)).toEqual([]);
+    await chat.button("Delete").click();
+    await expect.poll(() => chat.page.locator(".thread strong").allInnerTexts()).toEqual(["안녕"]);
+    await chat.button(/^안녕/).click();
+    await chat.sees("Re: 안녕");
+
+    chat.account.subject = "someone-else";
+    await chat.page.evaluate(`chat.getToken = chat.getToken.bind(null), 0`);
+    await chat.page.getByText("How can I help?").waitFor();
+    expect(await chat.page.getByText("안녕").count()).toBe(0);
+    expect(chat.page.errors).toEqual([]);
+  });
+});
