@@ -75,7 +75,10 @@ describeInBrowser("<mandate-chat> on another origin", () => {
   const open = (options = {}) => openChat(mandate, browser, options);
 
   it("shows parallel subagents live, and fetches a large artifact only when it is opened", async () => {
-    const writer = halting("Reading the ledger", artifact("Q3", `# Sales\n${"up ".repeat(9000)}`));
+    const writer = halting(
+      "Reading the ledger",
+      artifact("Q3", `# Sales\n**Up**\n${"*up ".repeat(9000)}`),
+    );
     bossCalls([task("writer"), task("billing")], { writer: writer.reply, billing: "All paid." });
     await using chat = await open();
     const fetched: string[] = [];
@@ -98,6 +101,7 @@ describeInBrowser("<mandate-chat> on another origin", () => {
 
     await chat.button(/^Q3/).press("Enter");
     await chat.page.getByRole("dialog").getByRole("heading", { name: "Sales" }).waitFor();
+    expect(await chat.texts("dialog strong")).toEqual(["Up"]);
     expect(await seriousFindings(chat.page)).toEqual([]);
     await chat.page.keyboard.press("Escape");
     await chat.log.locator(".artifact-open:focus").waitFor();
@@ -116,11 +120,11 @@ describeInBrowser("<mandate-chat> on another origin", () => {
     await using chat = await open();
     await chat.say("Hello");
     await chat.sees("First half,");
-    chat.account.ttl_seconds = 1;
+    const tokens = () => chat.site.requests.filter(({ url }) => url === "/token").length;
+    chat.lifetimes.push(4);
     await chat.page.reload();
     await chat.sees("First half,");
-    await chat.page.waitForRequest("**/token");
-    chat.account.ttl_seconds = 600;
+    await expect.poll(tokens).toBe(3);
 
     chat.network.set("down");
     await chat.page.getByText("Reconnecting").waitFor();
@@ -202,17 +206,8 @@ describeInBrowser("<mandate-chat> on another origin", () => {
     await chat.sees("Declined");
     await chat.log.getByRole("group").filter({ hasText: "Colour?" }).getByText("Blue").click();
     await chat.sees("Answered");
-    await expect
-      .poll(async () => {
-        const user = await mandate.user(chat.account);
-        const [thread] = await user.ok("POST", "/threads/search", {});
-        const runs = await user.ok("GET", `/threads/${thread.thread_id}/runs`);
-        return chat.page.evaluate(
-          `runs.at(-1).run_id === "${runs[0].run_id}" && runs.at(-1).status`,
-        );
-      })
-      .toBe("interrupted");
-    await chat.say("Large");
+    await chat.field.fill("Large");
+    await chat.field.press("Enter");
     await chat.sees("Done.");
     expect(mandate.provider.promptsOf("billing").at(-1)!.results).toEqual([
       expect.stringContaining("Blue"),

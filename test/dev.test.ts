@@ -95,6 +95,18 @@ test("a refund waits for approval inside a subagent, and only the customer's own
   expect(await refund({ type: "approve" })).toContain("already refunded");
 });
 
+test("the printed shop page embeds the chat, shows a user's orders, and gets that user a token", async () => {
+  const [, site = ""] = dev.output.match(/Shop +(\S+)/) ?? [];
+  const page = await (await fetch(`${site}/?user=bob`)).text();
+  expect(page).toContain(`src="${dev.url}/embed.js"`);
+  const mint = (headers = {}) => fetch(`${site}/token?user=bob`, { method: "POST", headers });
+  expect((await mint()).status).toBe(403);
+  const { token } = await (await mint({ origin: site })).json();
+  const thread = await openThread(callerOf(dev.url, token), "helpdesk");
+  await thread.send("Where are my parcels?");
+  expect(page).toContain((await thread.answer()).match(/A-\d+/)[0]);
+});
+
 test("only the owner can read the keys, and none is printed", () => {
   for (const name of ["keys.json", "dev.json"]) {
     expect(statSync(join(state, name)).mode & 0o777).toBe(0o600);

@@ -33,8 +33,12 @@ export async function openChat(
 ) {
   const network = await startNetwork(mandate.url);
   const account = { subject: crypto.randomUUID(), ...claims } as Record<string, unknown>;
+  /** In seconds, of the next tokens that the page asks for. */
+  const lifetimes: number[] = [];
   const site = await startLoopback(async ({ url }, response) => {
-    if (url === "/token") return (await mandate.user(account)).token;
+    if (url === "/token") {
+      return (await mandate.user({ ...account, ttl_seconds: lifetimes.shift() })).token;
+    }
     response.writeHead(200, { "content-type": "text/html; charset=utf-8" }).end(`<!doctype html>
       <html lang="en"><title>Product</title><link rel="icon" href="data:,">
       <style>* { color: red !important; letter-spacing: 9px } button { display: none }</style>
@@ -53,7 +57,7 @@ export async function openChat(
   const field = page.getByRole("textbox", { name: "Message" });
   const button = (name: string | RegExp) => page.getByRole("button", { name, exact: true });
   return {
-    ...{ page, log, field, button, site, network, account },
+    ...{ page, log, field, button, site, network, account, lifetimes },
     sees: (text: string) => log.getByText(text).first().waitFor(),
     idle: () => button("Send").waitFor(),
     texts: (selector: string) => log.locator(selector).allInnerTexts(),

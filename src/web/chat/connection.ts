@@ -20,22 +20,24 @@ export class Connection {
 
   async send(address: string, request?: AnyRequest): Promise<Response> {
     const sendWith = (token: string) => send({ url: this.#url, token }, address, request);
-    const held = this.#current;
-    const token = await held?.catch(() => undefined);
-    if (token && !isExpiring(token)) {
-      try {
-        return await sendWith(token);
-      } catch (error) {
-        if (!(error instanceof MandateError && error.code === "unauthenticated")) throw error;
-      }
-    }
-    // Requests that find the same token spent share one renewal.
-    if (!this.#current || this.#current === held) this.#current = this.#renew();
-    return sendWith(await this.#current);
+    const token = await this.#token(isExpiring);
+    return sendWith(token).catch(async (error) => {
+      if (!(error instanceof MandateError && error.code === "unauthenticated")) throw error;
+      return sendWith(await this.#token((held) => held === token));
+    });
   }
 
   async json<T>(address: string, request?: AnyRequest): Promise<T> {
     return (await this.send(address, request)).json();
+  }
+
+  /** Requests that find the same token spent share one renewal. */
+  async #token(isSpent: (token: string) => boolean): Promise<string> {
+    const held = this.#current;
+    const token = await held?.catch(() => undefined);
+    if (token && !isSpent(token)) return token;
+    if (!this.#current || this.#current === held) this.#current = this.#renew();
+    return this.#current;
   }
 
   async #renew(): Promise<string> {

@@ -147,7 +147,9 @@ export class MandateChat extends HTMLElement {
 }
 
 function missingToken(): never {
-  throw new MandateError("unauthenticated", "Set the getToken property of <mandate-chat>.");
+  const message = "Set the getToken property of <mandate-chat>.";
+  console.error(message);
+  throw new MandateError("unauthenticated", message);
 }
 
 declare global {

@@ -83,11 +83,19 @@ export class Session {
   }
 
   /** While the agent waits for the reply to one question, a message is that reply. */
-  send(content: string): void {
+  get #prompt(): Asked | undefined {
     const [asked, ...others] = this.transcript.unanswered;
-    if (asked?.kind === "ask_user" && others.length === 0) {
-      this.answer(asked, { type: "reply", text: content }).catch(() => this.say(content));
-    } else this.say(content);
+    return asked?.kind === "ask_user" && others.length === 0 ? asked : undefined;
+  }
+
+  get takesMessage(): boolean {
+    return this.#prompt !== undefined || !(this.isBusy || this.link === "loading");
+  }
+
+  send(text: string): void {
+    if (this.#prompt)
+      this.answer(this.#prompt, { type: "reply", text }).catch(() => this.say(text));
+    else this.say(text);
   }
 
   say(content: string): void {

@@ -1,11 +1,12 @@
 import DOMPurify from "dompurify";
-import { Marked, type Token } from "marked";
+import { Lexer, Marked, type Token } from "marked";
 import type { JSX } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { CodeBlock } from "./code-block.tsx";
 
 /** Longer text is shown as it is, since reading it as Markdown could freeze the page. */
 const MARKDOWN_CHARS = 200_000;
+const INLINE_CHARS = 8000;
 
 const marked = new Marked({
   breaks: true,
@@ -23,6 +24,19 @@ const marked = new Marked({
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
   },
 });
+
+/** Unpaired marks take quadratic time, so a long paragraph is read by lines, and a long line not at all. */
+class BoundedLexer extends Lexer {
+  override inlineTokens(source: string, tokens: Token[] = []): Token[] {
+    if (source.length <= INLINE_CHARS) return super.inlineTokens(source, tokens);
+    for (const [index, line] of source.split("\n").entries()) {
+      if (index > 0) tokens.push({ type: "br", raw: "\n" });
+      if (line.length <= INLINE_CHARS) super.inlineTokens(line, tokens);
+      else tokens.push({ type: "text", raw: line, text: line });
+    }
+    return tokens;
+  }
+}
 
 const ALLOWED = {
   ALLOWED_TAGS: [
@@ -51,7 +65,7 @@ export function Markdown({ text }: { text: string }): JSX.Element {
 function blocksOf(text: string): Block[] | undefined {
   if (text.length > MARKDOWN_CHARS) return undefined;
   try {
-    return marked.lexer(text).flatMap(blockOf);
+    return new BoundedLexer(marked.defaults).lex(text).flatMap(blockOf);
   } catch {
     // Thousands of nested quotes or lists overflow the stack.
     return undefined;

@@ -19,7 +19,7 @@ export function Composer(props: ComposerProps): JSX.Element {
 
   function send(): void {
     const text = field.current?.value.trim();
-    if (!text || session.isBusy || session.link === "loading") return;
+    if (!text || !session.takesMessage) return;
     session.send(text);
     onDraft("");
   }
