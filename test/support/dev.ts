@@ -57,6 +57,8 @@ export async function startDev(state: string, { args = [] as string[], env = {} 
     await sleep(50);
   }
   const { url, admin_key } = JSON.parse(readFileSync(file, "utf8"));
+  // What was printed just before the file was written may still be in the pipe.
+  while (!running.output.includes(url) && !running.ended) await sleep(10);
   return Object.assign(running, { url: url as string, admin: callerOf(url, admin_key) });
 }
 export type Dev = Awaited<ReturnType<typeof startDev>>;

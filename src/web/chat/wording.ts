@@ -29,7 +29,7 @@ const BUILT_IN_TOOLS = new Map([
   ["get_artifact", "Read a document"],
   ["load_skill", "Read a guide"],
   ["list_agents", "Find a specialist"],
-  ["ask_user", "Ask you"],
+  ["ask_user", "Ask a question"],
   ["start_job", "Start a background job"],
   ["check_job", "Check a background job"],
   ["get_job_result", "Read the job’s result"],
