@@ -7,7 +7,7 @@ import { scratchFolders, writeFiles } from "./support/folder.ts";
 import { type Loopback, startLoopback } from "./support/loopback.ts";
 import { callerOf, EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
 import { type Prompt, task } from "./support/provider.ts";
-import { artifact } from "./support/runs.ts";
+import { artifact, openThread } from "./support/runs.ts";
 
 const folderOf = scratchFolders();
 const empty = folderOf();
@@ -35,8 +35,10 @@ function script({ model, user, results: [result] }: Prompt) {
   if (model === "clerk") return result ?? { calls: [[user, { question: "Which size?" }] as any] };
   if (user === "fail") return (_, response) => response.writeHead(400).end("{}");
   if (user === "slow") return { text: inTwoParts() };
-  if (user === "job" && !result) {
-    return { calls: [["start_job", { subagent_type: "clerk", description: "refund" }] as any] };
+  if (user.startsWith("job ") && !result) {
+    return {
+      calls: [["start_job", { subagent_type: "clerk", description: user.slice(4) }] as any],
+    };
   }
   return result ? `Done: ${result.slice(0, 40)}` : { calls: [task("clerk", user)] };
 }
@@ -141,6 +143,18 @@ describe.concurrent("chat", () => {
     expect(out).toMatch(/task → clerk.*\n +clerk's model[\s\S]*✓ shown once/);
   });
 
+  test("shows a job's artifact when its thread is taken up, and no earlier one", async ({
+    expect,
+  }) => {
+    const user = await mandate.user({ subject: "alice" });
+    const thread = await openThread(user, "desk");
+    await thread.send("report");
+    await thread.send("job report");
+    await expect.poll(thread.artifacts).toHaveLength(2);
+    const { out } = await run(["chat", "desk", "slow", "--json", "--thread", thread.id, ...ALICE]);
+    expect(JSON.parse(out).artifacts).toMatchObject([(await thread.artifacts())[1]]);
+  });
+
   test("fails with a run that fails", async () => {
     const { status, err } = await run(["chat", "desk", "fail"]);
     expect([status, err]).toEqual([1, expect.stringMatching(/To see why: .* trace [\da-f-]{36}/)]);
@@ -168,7 +182,7 @@ describe.concurrent("chat", () => {
     await type(/Approve\? .*$/, "not twice");
     await type(/> $/, "ask_user");
     await type(/clerk asks: Which size\?\nAnswer: $/, "Large");
-    await type(/> $/, "job");
+    await type(/> $/, "job refund");
     // An empty line looks for the job's news, until its approval has come.
     const isAsked = () => {
       if (printed.err.endsWith("> ")) child.stdin.write("\n");

@@ -14,6 +14,11 @@ export interface Turn {
   interrupts: Interrupt[];
 }
 
+interface ThreadState {
+  values: { messages: { artifact?: { artifacts: Artifact[] } }[] };
+  tasks: { interrupts: Interrupt[] }[];
+}
+
 export interface ConversationOptions {
   target: ClientOptions;
   agent: string;
@@ -55,18 +60,18 @@ export class Conversation {
     return true;
   }
 
-  /** Takes up an earlier thread: its artifacts count as seen, and its questions are returned. */
+  /** Takes up an earlier thread, and gives its open questions. Only a job's artifacts are still news. */
   async rejoin(): Promise<Interrupt[]> {
     const { params } = this;
-    const { artifacts } = await this.client("GET /v1/threads/{thread_id}/artifacts", { params });
-    for (const { id } of artifacts) this.#shown.add(id);
     const state = await send(this.#options.target, "GET /threads/{thread_id}/state", { params });
-    const { tasks } = (await state.json()) as { tasks: { interrupts: Interrupt[] }[] };
+    const { values, tasks } = (await state.json()) as ThreadState;
+    const cards = values.messages.flatMap(({ artifact }) => artifact?.artifacts ?? []);
+    for (const { id } of cards) this.#shown.add(id);
     return tasks.flatMap(({ interrupts }) => interrupts);
   }
 
-  /** Shows what background jobs have done since the last look. */
-  async catchUp(): Promise<void> {
+  /** Shows what background jobs have done since the last look, and gives their new artifacts. */
+  async catchUp(): Promise<Turn["artifacts"]> {
     const { params } = this;
     const { jobs } = await this.client("GET /v1/threads/{thread_id}/jobs", { params });
     for (const { id, agent, status } of jobs) {
@@ -74,9 +79,10 @@ export class Conversation {
       this.#jobs.set(id, status);
       this.#options.screen?.aside(`Job ${id} of ${agent}: ${status}`);
     }
-    if (jobs.length === 0) return;
+    if (jobs.length === 0) return [];
     const { artifacts } = await this.client("GET /v1/threads/{thread_id}/artifacts", { params });
-    for (const card of artifacts.filter(({ id }) => !this.#shown.has(id))) await this.#show(card);
+    const news = artifacts.filter(({ id }) => !this.#shown.has(id));
+    return Array.fromAsync(news, (card) => this.#show(card));
   }
 
   async #run(request: object): Promise<Turn> {

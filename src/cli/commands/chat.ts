@@ -60,7 +60,7 @@ async function sayOnce(
 ): Promise<void> {
   process.on("SIGINT", () => conversation.cancel().finally(() => process.exit(EXIT.interrupted)));
   const turn = await conversation.say(message);
-  await conversation.catchUp();
+  turn.artifacts.push(...(await conversation.catchUp()));
   report(options, turn, () => []);
   for (const interrupt of turn.interrupts) note(describe(interrupt), "yellow");
   if (turn.interrupts.length > 0) process.exitCode = EXIT.paused;
