@@ -259,7 +259,9 @@ describe.concurrent("the other commands", () => {
       .poll(() => mandate.provider.requests.find(({ body }) => body.model === "paid")?.headers)
       .toMatchObject({ authorization: "Bearer sk-1" });
 
-    await mandate.apply({ ...model, secret: "key", base_url: "https://elsewhere.example.com" });
+    const moved = { ...model, secret: "key", base_url: "https://elsewhere.example.com" };
+    const { err } = await run(["apply", folderOf({ "model.json": JSON.stringify(moved) })]);
+    expect(err).toContain('The secret "key" may not go to https://elsewhere.example.com.');
     expect((await run(["secret", "set", "key"], { input: "sk-2" })).out).toBe(first.out);
     const shown = await run(["secret", "set", "key", "sk-3"]);
     expect([shown.status, shown.err]).toEqual([2, expect.not.stringContaining("sk-3")]);

@@ -18,7 +18,7 @@ export async function storedRecords(
   return (await Promise.all([...new Set(kinds)].map((kind) => ofKind(kind)))).flat();
 }
 
-/** The secret that a record names, with the origin that it is sent to. A webhook's only signs. */
+/** The secret that a record names, with the origin that it is used for. */
 export function secretUse(record: AnyRecord): { name: string; origin: string } | undefined {
   const use = (name: string | undefined, url: string) =>
     name ? { name, origin: new URL(url).origin } : undefined;

@@ -51,7 +51,7 @@ command("dev", "Run Mandate on this machine, with no account and no network.")
       .conflicts("empty"),
   )
   .option("--empty", "load nothing but the paths given")
-  .action(async (paths, options) => (await import("./dev.ts")).dev(paths, options));
+  .action(async (paths, options) => (await import("./commands/dev.ts")).dev(paths, options));
 
 withTarget(command("apply", "Save the records in files, all or none, and show what changed."))
   .argument("[paths...]", "YAML and JSON files, skill folders, or folders of them", [

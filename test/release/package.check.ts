@@ -72,6 +72,8 @@ test("the installed package runs the example, its web code and its client", asyn
   expect(await served("/embed.js")).toBe(readFileSync(exported.trim(), "utf8"));
   expect(await served("/embed.js")).toContain("mandate-chat");
   expect(await served("/console/")).toContain("main.js");
+  const [, shop] = dev.output.match(/Shop +(\S+)/)!;
+  expect(await (await fetch(shop!)).text()).toContain("<mandate-chat");
 
   const consumer = runCommand(
     ["node", "consumer.ts"],

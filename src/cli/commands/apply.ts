@@ -64,12 +64,7 @@ export async function show(
     ...changes.filter(({ change }) => change !== "unchanged").flatMap(linesOf),
     (tally || "No records") + ending,
   ]);
-  for (const name of await missingSecrets(client, filed)) {
-    note(
-      `The secret "${name}" is not stored yet. Store it with: ${COMMAND} secret set ${name}`,
-      "yellow",
-    );
-  }
+  for (const notice of await secretNotices(client, filed)) note(notice, "yellow");
 }
 
 function linesOf({ diff, change, version, ...record }: Change): string[] {
@@ -90,9 +85,17 @@ function diffOf(old: AnyRecord, now: AnyRecord): string[] {
   return hunks.flatMap(({ lines }, index) => (index > 0 ? [" …", ...lines] : lines));
 }
 
-async function missingSecrets(client: Client, filed: Filed): Promise<Set<string>> {
-  const named = new Set([...filed.values()].flatMap(({ record }) => secretUse(record)?.name ?? []));
-  if (named.size === 0) return named;
+/** A record may name a secret that is missing, or sealed for elsewhere, and fails only in a run. */
+async function secretNotices(client: Client, filed: Filed): Promise<Set<string>> {
+  const uses = [...filed.values()].flatMap(({ record }) => secretUse(record) ?? []);
+  if (uses.length === 0) return new Set();
   const { secrets } = await client("GET /v1/secrets");
-  return named.difference(new Set(secrets.map(({ name }) => name)));
+  const notices = uses.flatMap(({ name, origin }) => {
+    const origins = secrets.find((secret) => secret.name === name)?.origins;
+    const set = `${COMMAND} secret set ${name}`;
+    if (!origins) return `The secret "${name}" is not stored yet. Store it with: ${set}`;
+    if (origins.includes(origin)) return [];
+    return `The secret "${name}" may not go to ${origin}. To allow that: ${set} --origin <url>`;
+  });
+  return new Set(notices);
 }

@@ -1,17 +1,17 @@
 import { existsSync, statSync } from "node:fs";
 import { styleText } from "node:util";
-import { type Example, startExample } from "../../examples/example.ts";
-import { helpdesk } from "../../examples/helpdesk/helpdesk.ts";
-import { research } from "../../examples/research/research.ts";
-import { type Client, createClient } from "../client/index.ts";
-import { readSettings } from "./files/settings.ts";
-import { RECORDS_FOLDER } from "./layout.ts";
-import { consoleLink } from "./local/console-link.ts";
-import { type StackOptions, startStack } from "./local/stack.ts";
-import { type Announcement, announcementIn } from "./local/state.ts";
-import { keepApplied } from "./local/watch.ts";
-import { COMMAND } from "./package.ts";
-import { type OutputOptions, report, withProgress } from "./terminal.ts";
+import { type Example, startExample } from "../../../examples/example.ts";
+import { helpdesk } from "../../../examples/helpdesk/helpdesk.ts";
+import { research } from "../../../examples/research/research.ts";
+import { type Client, createClient } from "../../client/index.ts";
+import { readSettings } from "../files/settings.ts";
+import { RECORDS_FOLDER } from "../layout.ts";
+import { consoleLink } from "../local/console-link.ts";
+import { type StackOptions, startStack } from "../local/stack.ts";
+import { type Announcement, announcementIn } from "../local/state.ts";
+import { keepApplied } from "../local/watch.ts";
+import { COMMAND } from "../package.ts";
+import { type OutputOptions, report, withProgress } from "../terminal.ts";
 
 const EXAMPLES = { helpdesk, research };
 
