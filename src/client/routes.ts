@@ -717,7 +717,7 @@ export interface Routes {
       body: {
         id: string;
         /**
-         * UIMessages. Only the last one is read
+         * UIMessages. Only the last one is input
          *
          * @minItems 1
          */

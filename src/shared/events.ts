@@ -47,6 +47,8 @@ export type ThreadEvent = EventBody & {
   at: number;
 };
 
+export type EventOf<T extends EventBody["type"]> = Extract<ThreadEvent, { type: T }>;
+
 /**
  * A subscriber opens a WebSocket with `RUNTIME.fetch(subscriptionUrl(thread))` and sends one of
  * these for each page that it is ready for. A slow reader thus holds one page and slows no one.

@@ -79,6 +79,13 @@ export interface Pause {
   questions: Question[];
 }
 
+export interface IndexedArtifact extends Artifact {
+  /** Of the agent that received it. */
+  path: string[];
+  /** The call or the job whose result holds it. */
+  call_id: string;
+}
+
 export interface SnapshotQuery {
   /** Defaults to the latest. */
   checkpoint_id?: string;
@@ -112,7 +119,7 @@ export interface RuntimeApi {
   snapshot(thread: ThreadRef, query: SnapshotQuery): Promise<Snapshot | null>;
   /** The checkpoints of all branches, newest first. A page of large ones may be short. */
   history(thread: ThreadRef, page: { limit: number; before?: string }): Promise<Snapshot[]>;
-  artifacts(thread: ThreadRef): Promise<Artifact[]>;
+  artifacts(thread: ThreadRef): Promise<IndexedArtifact[]>;
   artifact(thread: ThreadRef, id: string): Promise<(Artifact & { body: string }) | null>;
   runTrace(thread: ThreadRef, runId: string): Promise<RunTrace | null>;
   jobs(thread: ThreadRef): Promise<Job[]>;

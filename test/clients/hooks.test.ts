@@ -147,6 +147,30 @@ describe.concurrent("useChat", () => {
     expect(await stored()).toEqual(page.hook.current.messages);
   });
 
+  it("keeps the card of a subagent's subagent across a reload", async ({ expect }) => {
+    const { page, reload } = await begin("Deep");
+    await expect.poll(page.screen).toMatchObject({ ...IDLE, cards: ["Q3 report"] });
+    expect(page.parts("data-notice")).toMatchObject([{ data: { code: "cut_off" } }]);
+    expect((await reload()).screen().cards).toEqual(["Q3 report"]);
+  });
+
+  it("shows the card of a job that ends between turns once, with or without a reload", async ({
+    expect,
+  }) => {
+    const { page, user, release, reload } = await begin("Job");
+    await expect.poll(page.screen).toMatchObject({ ...IDLE, cards: [] });
+    release();
+    await expect
+      .poll(() => user.ok("GET", `/v1/threads/${page.threadId()}/jobs`))
+      .toMatchObject({ jobs: [{ status: "completed" }] });
+
+    for (const each of [await reload(), page, page]) {
+      await each.send("Hello again");
+      await expect.poll(each.screen).toMatchObject({ ...IDLE, cards: ["Q3 report"] });
+      expect(each.parts("data-job").at(-1).data).toMatchObject({ status: "completed" });
+    }
+  });
+
   it("sends the supervisor's approval and a subagent's together", async ({ expect }) => {
     const { page, asked, refunds } = await begin("Mixed");
     await expect.poll(() => page.screen().approvals).toHaveLength(2);

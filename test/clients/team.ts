@@ -32,6 +32,8 @@ export async function startTeam() {
       Ask: [{ calls: [to("billing", "Ask")] }, "Settled."],
       Slow: [{ calls: [to("writer")] }, { text: halves(key, "First half. ", "Second half.") }],
       Steps: [{ calls: [to("writer")] }, { text: "Next.", calls: [to("north")] }, "Done."],
+      Job: [{ calls: [["start_job", to("researcher")[1]]] }, "Started."],
+      Deep: [{ calls: [to("editor")] }, { text: "Edited.", finish: "length" }],
       Fail: [(_request, response) => void response.writeHead(400).end("{}")],
     };
     return steps[what]![results.length]!;
@@ -43,6 +45,8 @@ export async function startTeam() {
     const { model, results } = prompt;
     if (model === "boss") return boss(what, key, prompt);
     if (model === "writer") return REPORT;
+    if (model === "researcher") return { text: halves(key, "Found. ", REPORT) };
+    if (model === "editor") return results.length ? "Checked." : { calls: [task("writer")] };
     if (model !== "billing") return { text: halves(key, `${model} is `, "fine.") };
     if (results.length > 0) return `Billing: ${results[0]}`;
     return { calls: [what === "Ask" ? ["ask_user", { question: "Which order?" }] : refund(key)] };
@@ -62,10 +66,18 @@ export async function startTeam() {
     },
     mandate.agent("boss", {
       tools: ["refund"],
-      subagents: ["north", "south", "writer", "billing"],
+      subagents: [
+        "north",
+        "south",
+        "writer",
+        "billing",
+        "editor",
+        { name: "researcher", run: "background" },
+      ],
     }),
     mandate.agent("billing", { tools: ["refund", "ask_user"] }),
-    ...["north", "south", "writer"].map((name) => mandate.agent(name)),
+    mandate.agent("editor", { subagents: ["writer"] }),
+    ...["north", "south", "writer", "researcher"].map((name) => mandate.agent(name)),
   );
 
   return {

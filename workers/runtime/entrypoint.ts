@@ -1,9 +1,10 @@
 import { WorkerEntrypoint } from "cloudflare:workers";
 import { type ErrorBody, type Outcome, outcomeOf } from "../../src/shared/errors.ts";
-import { type Artifact, cardOf } from "../../src/shared/messages.ts";
+import type { Artifact } from "../../src/shared/messages.ts";
 import type {
   Dispatch,
   DispatchResult,
+  IndexedArtifact,
   Pause,
   RuntimeApi,
   SnapshotQuery,
@@ -60,8 +61,8 @@ export class Runtime extends WorkerEntrypoint<Env> implements Omit<RuntimeApi, "
     return threadObject(this.env, thread).history(page);
   }
 
-  async artifacts(thread: ThreadRef): Promise<Artifact[]> {
-    return (await threadObject(this.env, thread).artifacts()).map(cardOf);
+  artifacts(thread: ThreadRef): Promise<IndexedArtifact[]> {
+    return threadObject(this.env, thread).artifacts();
   }
 
   artifact(thread: ThreadRef, id: string): Promise<(Artifact & { body: string }) | null> {

@@ -3,13 +3,14 @@
 import type { ActorRef } from "../../src/shared/actor.ts";
 import type { ErrorBody, Outcome } from "../../src/shared/errors.ts";
 import type { EventBody, Origin } from "../../src/shared/events.ts";
-import type { Artifact, Message, ToolMessage, Usage } from "../../src/shared/messages.ts";
+import type { Message, ToolMessage, Usage } from "../../src/shared/messages.ts";
 import type { Answer, Question } from "../../src/shared/questions.ts";
 import type { Middleware } from "../../src/shared/records/middleware.ts";
 import type {
   AuthorityApi,
   Dispatch,
   DispatchResult,
+  IndexedArtifact,
   JobInput,
   Pause,
   RuntimeApi,
@@ -119,11 +120,6 @@ export interface JobNews {
   id: string;
   status: JobStatus;
   result?: ToolMessage;
-}
-
-export interface IndexedArtifact extends Artifact {
-  /** Of the agent that received it. */
-  path: string[];
 }
 
 type OnThread<M> = M extends (thread: ThreadRef, ...args: infer A) => infer R

@@ -1,6 +1,6 @@
 import { type Artifact, cardOf, type ToolMessage } from "../../../src/shared/messages.ts";
+import type { IndexedArtifact } from "../../../src/shared/rpc.ts";
 import { restore } from "../artifacts/moving.ts";
-import type { IndexedArtifact } from "../protocol.ts";
 import type { Database } from "./database.ts";
 import { eventAt } from "./event-log.ts";
 
@@ -12,7 +12,7 @@ export function indexArtifacts(
   result: ToolMessage,
 ): void {
   for (const artifact of result.artifacts ?? []) {
-    const body = db.pack({ ...cardOf(artifact), path });
+    const body = db.pack({ ...cardOf(artifact), path, call_id: result.call_id });
     db.run("INSERT INTO artifacts (id, seq, body) VALUES (?, ?, ?)", artifact.id, seq, body);
   }
 }

@@ -6,7 +6,7 @@ import {
   outcomeOf,
 } from "../../../src/shared/errors.ts";
 import type { Artifact, Message, ToolMessage } from "../../../src/shared/messages.ts";
-import type { Pause, SnapshotQuery } from "../../../src/shared/rpc.ts";
+import type { IndexedArtifact, Pause, SnapshotQuery } from "../../../src/shared/rpc.ts";
 import type { Job, Run, RunTrace, Snapshot } from "../../../src/shared/runs.ts";
 import type { Env } from "../env.ts";
 import type {
@@ -14,7 +14,6 @@ import type {
   Claim,
   CommitResult,
   Fence,
-  IndexedArtifact,
   JobNews,
   JobStart,
   Recollection,

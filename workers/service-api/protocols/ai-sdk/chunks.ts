@@ -1,11 +1,7 @@
-import type { Origin, ThreadEvent } from "../../../../src/shared/events.ts";
-import {
-  type AiMessage,
-  cardOf,
-  type Message,
-  type ToolMessage,
-} from "../../../../src/shared/messages.ts";
+import type { EventOf, Origin, ThreadEvent } from "../../../../src/shared/events.ts";
+import type { AiMessage, Message, ToolMessage } from "../../../../src/shared/messages.ts";
 import type { Question } from "../../../../src/shared/questions.ts";
+import { cardChunks, jobChunks } from "./asides.ts";
 import { SubagentParts } from "./subagents.ts";
 import type { Chunk, ToolPart } from "./wire.ts";
 
@@ -17,8 +13,6 @@ const FINISH_REASONS = {
   tool_calls: "tool-calls",
   content_filter: "content-filter",
 } as const;
-
-type Stored<T> = Extract<ThreadEvent, { type: T }>;
 
 /** One turn's reply as chunks of one assistant message, in which each model call is a step. */
 export class ReplyChunks {
@@ -57,10 +51,8 @@ export class ReplyChunks {
         const { code, message, agent } = event;
         return [{ type: "data-notice", data: { code, message, agent } }];
       }
-      case "job": {
-        const { id, agent, status } = event.job;
-        return [{ type: "data-job", id, data: { id, agent, status } }, ...cardsOf(event.result)];
-      }
+      case "job":
+        return jobChunks(event.job, event.result?.artifacts);
       case "run.ended":
         return [...this.pause(event.questions), this.#end(event)];
       case "run.started":
@@ -137,14 +129,14 @@ export class ReplyChunks {
   }
 
   #result(message: ToolMessage, { path }: Origin): Chunk[] {
-    const { call_id: toolCallId, status, content } = message;
-    if (!this.#shown.has(toolCallId)) return path.length > 0 ? cardsOf(message) : [];
-    if (status === "success") return [output(toolCallId, content), ...cardsOf(message)];
+    const { call_id: toolCallId, status, content, artifacts } = message;
+    if (!this.#shown.has(toolCallId)) return path.length > 0 ? cardChunks(artifacts) : [];
+    if (status === "success") return [output(toolCallId, content), ...cardChunks(artifacts)];
     if (this.#denied.has(toolCallId)) return [{ type: "tool-output-denied", toolCallId }];
     return [{ type: "tool-output-error", toolCallId, errorText: content, providerExecuted: true }];
   }
 
-  #end({ error }: Stored<"run.ended">): Chunk {
+  #end({ error }: EventOf<"run.ended">): Chunk {
     if (!error) return { type: "finish", finishReason: FINISH_REASONS[this.#finish] };
     if (error.code === "cancelled") return { type: "abort", reason: error.message };
     return { type: "error", errorText: error.message };
@@ -157,12 +149,4 @@ export function isForUser(question: Question): boolean {
 
 function output(toolCallId: string, output: unknown): Chunk {
   return { type: "tool-output-available", toolCallId, output, providerExecuted: true };
-}
-
-function cardsOf(result: ToolMessage | undefined): Chunk[] {
-  return (result?.artifacts ?? []).map((artifact) => ({
-    type: "data-artifact",
-    id: artifact.id,
-    data: cardOf(artifact),
-  }));
 }

@@ -11,7 +11,8 @@ import { ThreadId } from "../../threads/fields.ts";
 import { isLive, recentRuns } from "../../threads/recent-runs.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { type Delivery, deliveryTo, sseResponse } from "../streaming.ts";
-import { chatFrames, EXPIRED } from "./stream.ts";
+import { jobsSeenIn, readAsides } from "./asides.ts";
+import { chatFrames, EXPIRED, newReply, replyUnderWay } from "./stream.ts";
 import { ChatBody, submit } from "./submit.ts";
 import { uiMessages } from "./transcript.ts";
 import { UiMessage } from "./wire.ts";
@@ -32,9 +33,10 @@ export const aiSdkRoutes: Route[] = [
     },
     async ({ c, env, caller, params, body }) => {
       const thread = threadOf(caller, body);
-      const reply = await submit({ env, caller, agent: params.name, body });
+      const reply = await submit({ env, caller, thread, agent: params.name, body });
       const cancels = body.on_disconnect === "cancel";
-      return sseResponse((signal) => chatFrames(env, thread, reply, signal), {
+      const jobs = jobsSeenIn(body.messages);
+      return sseResponse((signal) => chatFrames(newReply(env, thread, reply, jobs, signal)), {
         ...chatDelivery(c, caller),
         onDisconnect: cancels ? () => waitUntil(cancel(env, thread, reply.run)) : undefined,
       });
@@ -48,8 +50,12 @@ export const aiSdkRoutes: Route[] = [
       response: z.object({ messages: z.array(UiMessage) }),
     },
     async ({ env, caller, params }) => {
-      const snapshot = await callRuntime(() => env.RUNTIME.snapshot(threadOf(caller, params), {}));
-      return { messages: uiMessages(snapshot) };
+      const thread = threadOf(caller, params);
+      const [snapshot, asides] = await Promise.all([
+        callRuntime(() => env.RUNTIME.snapshot(thread, {})),
+        readAsides(env.RUNTIME, thread),
+      ]);
+      return { messages: uiMessages(snapshot, asides) };
     },
   ),
   route(
@@ -61,7 +67,7 @@ export const aiSdkRoutes: Route[] = [
       const run = live.find(({ status }) => status === "running") ?? live.at(-1);
       if (!run) return undefined;
       const delivery = chatDelivery(c, caller);
-      return sseResponse((signal) => chatFrames(env, thread, { run }, signal), delivery);
+      return sseResponse((signal) => chatFrames(replyUnderWay(env, thread, run, signal)), delivery);
     },
   ),
   route(

@@ -1,10 +1,12 @@
 import { MandateError } from "../../../../src/shared/errors.ts";
+import type { ThreadEvent } from "../../../../src/shared/events.ts";
 import type { ThreadRef } from "../../../../src/shared/rpc.ts";
 import type { Run } from "../../../../src/shared/runs.ts";
 import type { Env } from "../../env.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import { subscribe } from "../../threads/subscription.ts";
 import type { Frame } from "../streaming.ts";
+import { missedNews, readAsides } from "./asides.ts";
 import { ReplyChunks } from "./chunks.ts";
 import { replyId } from "./ids.ts";
 import type { Reply } from "./submit.ts";
@@ -18,15 +20,9 @@ export const EXPIRED: Frame = {
   data: { type: "error", errorText: "The token has expired. Resume the stream with a new one." },
 };
 
-/** A run's chunks. Without an `id` the client has nothing, so the turn is told from its start. */
-export async function* chatFrames(
-  env: Env,
-  thread: ThreadRef,
-  reply: Reply | { run: Run },
-  signal: AbortSignal,
-): AsyncGenerator<Frame> {
+export async function* chatFrames(chunks: AsyncIterable<Chunk>): AsyncGenerator<Frame> {
   try {
-    for await (const data of chunksOf(env, thread, reply, signal)) yield { data };
+    for await (const data of chunks) yield { data };
   } catch (error) {
     if (!(error instanceof MandateError)) throw error;
     yield { data: { type: "error", errorText: error.message } };
@@ -34,26 +30,59 @@ export async function* chatFrames(
   yield { data: "[DONE]" };
 }
 
-async function* chunksOf(
-  { RUNTIME }: Env,
+/** A run's chunks, for the client that started it and has seen `jobs`. */
+export async function* newReply(
+  env: Env,
   thread: ThreadRef,
-  { run, id, earlier }: Partial<Reply> & { run: Run },
+  { run, id, earlier }: Reply,
+  jobs: Map<string, string>,
   signal: AbortSignal,
 ): AsyncGenerator<Chunk> {
   const chunks = new ReplyChunks(earlier);
-  let begun = id !== undefined;
-  if (begun) yield { type: "start", messageId: id };
-  const from = { after: run.after_seq, run_id: run.id };
-  for await (const event of subscribe(RUNTIME, thread, from, signal)) {
+  yield { type: "start", messageId: id };
+  if (jobs.size > 0) yield* missedNews(jobs, await readAsides(env.RUNTIME, thread));
+  for await (const event of eventsOf(env, thread, run, signal)) yield* chunks.of(event);
+}
+
+/** A run's whole turn from its start, for a client that has just read the transcript. */
+export async function* replyUnderWay(
+  env: Env,
+  thread: ThreadRef,
+  run: Run,
+  signal: AbortSignal,
+): AsyncGenerator<Chunk> {
+  const chunks = new ReplyChunks();
+  const asides = await readAsides(env.RUNTIME, thread);
+  const joined = Date.now();
+  const own = new Set<string>();
+  let begun = false;
+  for await (const event of eventsOf(env, thread, run, signal)) {
     if (!begun && event.type === "run.started") {
       begun = true;
-      const snapshot = await callRuntime(() => RUNTIME.snapshot(thread, { at_seq: event.seq }));
-      const turn = turnsOf(snapshot).at(-1);
+      const query = { at_seq: event.seq };
+      const turn = turnsOf(await callRuntime(() => env.RUNTIME.snapshot(thread, query))).at(-1);
       yield { type: "start", messageId: turn && replyId(turn.input.id) };
-      yield* retell(chunks, turn?.reply ?? []);
+      yield* retell(chunks, turn?.reply ?? [], asides);
+    }
+    if (event.type === "job") {
+      if (event.run_id === run.id) own.add(event.job.id);
+      // The transcript tells of an older job where it was started.
+      if (!own.has(event.job.id) && event.at < joined) continue;
     }
     if (begun || event.type === "run.ended") yield* chunks.of(event);
+  }
+}
+
+async function* eventsOf(
+  { RUNTIME }: Env,
+  thread: ThreadRef,
+  run: Run,
+  signal: AbortSignal,
+): AsyncGenerator<ThreadEvent> {
+  const from = { after: run.after_seq, run_id: run.id };
+  for await (const event of subscribe(RUNTIME, thread, from, signal)) {
+    yield event;
     if (event.type === "run.ended") return;
   }
-  yield { type: "error", errorText: DELETED };
+  throw new MandateError("not_found", DELETED);
 }

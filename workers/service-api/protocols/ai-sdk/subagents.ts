@@ -1,4 +1,4 @@
-import type { Origin, ThreadEvent } from "../../../../src/shared/events.ts";
+import type { EventOf, Origin } from "../../../../src/shared/events.ts";
 import type { Message } from "../../../../src/shared/messages.ts";
 import type { Chunk } from "./wire.ts";
 
@@ -16,7 +16,7 @@ export class SubagentParts {
   readonly #known = new Map<string, Progress>();
 
   /** A part is replaced whole, so text goes past the message, to `onData`. */
-  delta({ path, message_id, text }: Extract<ThreadEvent, { type: "delta" }>): Chunk[] {
+  delta({ path, message_id, text }: EventOf<"delta">): Chunk[] {
     const data = { id: path.at(-1), message_id, text };
     return text ? [{ type: "data-subagent-text", data, transient: true }] : [];
   }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ActorRef, ownerOf, refOf } from "../../../../src/shared/actor.ts";
+import { type ActorRef, refOf } from "../../../../src/shared/actor.ts";
 import { RunMode } from "../../../../src/shared/bundle.ts";
 import { MandateError } from "../../../../src/shared/errors.ts";
 import { parse } from "../../../../src/shared/problems.ts";
@@ -17,10 +17,10 @@ import { isForUser } from "./chunks.ts";
 import { clientId, editedId, replyId } from "./ids.ts";
 import { type Part, ToolPart, UiMessage } from "./wire.ts";
 
-/** The thread is the record of what was said, so only the last message is read. */
+/** The thread is the record of what was said, so only the last message is input. */
 export const ChatBody = z.object({
   id: ThreadId,
-  messages: z.array(z.unknown()).min(1).describe("UIMessages. Only the last one is read"),
+  messages: z.array(z.unknown()).min(1).describe("UIMessages. Only the last one is input"),
   trigger: z.enum(["submit-message", "regenerate-message"]).default("submit-message"),
   messageId: z.string().nullish(),
   state: z.record(z.string(), z.unknown()).nullish(),
@@ -32,6 +32,7 @@ type ChatBody = z.infer<typeof ChatBody>;
 export interface Submission {
   env: Env;
   caller: Caller;
+  thread: ThreadRef;
   agent: string;
   body: ChatBody;
 }
@@ -98,7 +99,7 @@ function contentOf({ type, text, url }: Part): object[] {
 /** The checkpoint on the current branch that added a user's message. */
 async function checkpointWith(submission: Submission, id: string): Promise<Snapshot | undefined> {
   const read = (checkpoint_id?: string): Promise<Snapshot | null> =>
-    callRuntime(() => submission.env.RUNTIME.snapshot(threadOf(submission), { checkpoint_id }));
+    callRuntime(() => submission.env.RUNTIME.snapshot(submission.thread, { checkpoint_id }));
   let found: Snapshot | undefined;
   let snapshot = await read();
   while (snapshot?.messages.some((each) => each.role === "human" && clientId(each.id) === id)) {
@@ -112,7 +113,7 @@ async function answer(submission: Submission, { id, parts }: UiMessage): Promise
   const { env, caller, agent, body } = submission;
   const toolParts = parts.filter((part) => "toolCallId" in part);
   const earlier = parse(z.array(ToolPart), toolParts);
-  const pause = await callRuntime(() => env.RUNTIME.pause(threadOf(submission)));
+  const pause = await callRuntime(() => env.RUNTIME.pause(submission.thread));
   const answers = (pause?.questions ?? []).filter(isForUser).flatMap((question) => {
     const part = earlier.findLast(({ toolCallId }) => toolCallId === question.call_id);
     const given = part && answerIn(part, question, refOf(caller.actor));
@@ -138,8 +139,4 @@ function answerIn(part: ToolPart, question: Question, by: ActorRef): Answer | un
   if (approval?.id !== question.id || approval.approved === undefined) return undefined;
   if (approval.approved) return { type: "approve", by };
   return { type: "reject", by, message: approval.reason ?? undefined };
-}
-
-function threadOf({ caller, body }: Submission): ThreadRef {
-  return { owner: ownerOf(caller.actor), thread_id: body.id };
 }

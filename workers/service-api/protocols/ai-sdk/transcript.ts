@@ -1,5 +1,6 @@
 import type { HumanMessage, Message } from "../../../../src/shared/messages.ts";
 import type { Snapshot } from "../../../../src/shared/runs.ts";
+import { type Asides, asidesOf } from "./asides.ts";
 import { ReplyChunks } from "./chunks.ts";
 import { clientId, replyId } from "./ids.ts";
 import type { Chunk, Part, UiMessage } from "./wire.ts";
@@ -19,16 +20,19 @@ export function turnsOf(snapshot: Snapshot | null): Turn[] {
 }
 
 /** The chunks of a reply that is stored, which leave `chunks` ready for the rest of it. */
-export function retell(chunks: ReplyChunks, reply: Message[]): Chunk[] {
-  return reply.flatMap((message) => chunks.message({ path: [], agent: "" }, message));
+export function retell(chunks: ReplyChunks, reply: Message[], asides: Asides): Chunk[] {
+  return reply.flatMap((message) => [
+    ...chunks.message({ path: [], agent: "" }, message),
+    ...(message.role === "tool" ? asidesOf(message, asides) : []),
+  ]);
 }
 
 /** A thread's conversation, as `useChat` would hold it had it seen every stream. */
-export function uiMessages(snapshot: Snapshot | null): UiMessage[] {
+export function uiMessages(snapshot: Snapshot | null, asides: Asides): UiMessage[] {
   return turnsOf(snapshot).flatMap(({ input, reply }, index, { length }): UiMessage[] => {
     const chunks = new ReplyChunks();
     const questions = index === length - 1 ? (snapshot?.questions ?? []) : [];
-    const parts = partsOf([...retell(chunks, reply), ...chunks.pause(questions)]);
+    const parts = partsOf([...retell(chunks, reply, asides), ...chunks.pause(questions)]);
     const user = { id: clientId(input.id), role: "user", parts: userParts(input) } as const;
     return parts.length > 0 ? [user, { id: replyId(input.id), role: "assistant", parts }] : [user];
   });

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { ErrorBody } from "../../../../src/shared/errors.ts";
-import type { Origin, ThreadEvent } from "../../../../src/shared/events.ts";
+import type { EventOf, Origin, ThreadEvent } from "../../../../src/shared/events.ts";
 import { cardOf, type ToolCall, type ToolMessage } from "../../../../src/shared/messages.ts";
 import { interruptOf } from "./interrupts.ts";
 import { aiChunk, removal, wireMessage } from "./messages.ts";
@@ -96,7 +96,7 @@ function candidatesOf(event: ThreadEvent, view: View): Candidate[] {
   }
 }
 
-function wholeMessage(event: Extract<ThreadEvent, { type: "message" }>, view: View): Candidate[] {
+function wholeMessage(event: EventOf<"message">, view: View): Candidate[] {
   const { agent, path, message, streamed } = event;
   if (message.role === "human") return [];
   const wire = wireMessage(message);
@@ -117,7 +117,7 @@ function wholeMessage(event: Extract<ThreadEvent, { type: "message" }>, view: Vi
 }
 
 /** The SDK reads nothing else from a `values` that holds interrupts, so they go in their own. */
-function endOf(event: Extract<ThreadEvent, { type: "run.ended" }>): Candidate[] {
+function endOf(event: EventOf<"run.ended">): Candidate[] {
   const frames: Candidate[] = [["values", WHOLE_STATE]];
   if (event.questions.length > 0) {
     const paused = { __interrupt__: event.questions.map(interruptOf) };

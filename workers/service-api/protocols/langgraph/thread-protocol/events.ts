@@ -1,4 +1,4 @@
-import type { ThreadEvent } from "../../../../../src/shared/events.ts";
+import type { EventOf, ThreadEvent } from "../../../../../src/shared/events.ts";
 import type {
   AiMessage,
   HumanMessage,
@@ -36,8 +36,6 @@ const SLOTS = 1_000_000;
 export function seqOf(storedSeq: number, slot: number): number {
   return storedSeq * SLOTS + slot;
 }
-
-type Stored<T> = Extract<ThreadEvent, { type: T }>;
 
 /** One run as events of the thread protocol. The same stored events always give the same ones. */
 export class RunEvents {
@@ -82,7 +80,7 @@ export class RunEvents {
   }
 
   /** The user's own messages come with the state at the run's start. */
-  #brief({ path, agent }: Stored<"message">, message: HumanMessage): Emission[] {
+  #brief({ path, agent }: EventOf<"message">, message: HumanMessage): Emission[] {
     const tool_call_id = path.at(-1);
     if (!tool_call_id) return [];
     this.#subagents.add(tool_call_id);
@@ -93,7 +91,7 @@ export class RunEvents {
     ];
   }
 
-  #reply({ path }: Stored<"message">, message: AiMessage): Emission[] {
+  #reply({ path }: EventOf<"message">, message: AiMessage): Emission[] {
     const starts = message.calls.map(({ id, name, args }) => {
       if (path.length === 0) this.#open.add(id);
       return tool(path, id, { event: "tool-started", tool_name: name, input: args });
@@ -101,7 +99,7 @@ export class RunEvents {
     return [...said(path, this.#blocks.whole(message)), ...starts];
   }
 
-  #result({ path }: Stored<"message">, message: ToolMessage): Emission[] {
+  #result({ path }: EventOf<"message">, message: ToolMessage): Emission[] {
     const { call_id, name, status, content } = message;
     const failed = status === "error";
     const outcome = failed
@@ -123,7 +121,7 @@ export class RunEvents {
     return this.#open.size === 0 ? state() : [];
   }
 
-  #end(event: Stored<"run.ended">): Emission[] {
+  #end(event: EventOf<"run.ended">): Emission[] {
     const requests = event.questions.flatMap((question): Emission[] => {
       const { id: interrupt_id, value: payload } = interruptOf(question);
       const request = { channel: "input", method: "input.requested", path: question.path };

@@ -1,4 +1,4 @@
-import type { ThreadEvent } from "../../../../../src/shared/events.ts";
+import type { EventOf } from "../../../../../src/shared/events.ts";
 import type { Message } from "../../../../../src/shared/messages.ts";
 import { usageMetadata } from "../messages.ts";
 
@@ -10,7 +10,7 @@ export class MessageBlocks {
   /** The blocks that each unfinished message has opened, in the order of their indexes. */
   readonly #drafts = new Map<string, Kind[]>();
 
-  delta(delta: Extract<ThreadEvent, { type: "delta" }>): object[] {
+  delta(delta: EventOf<"delta">): object[] {
     const { message_id: id } = delta;
     const events: object[] = this.#drafts.has(id)
       ? []
