@@ -108,7 +108,7 @@ test("deciding again keeps a plan's definitions, under today's secrets, attribut
   await putSecret();
   await mandate.apply(TESTER, TEAM, closed, { ...model, secret: "s" }, agent!);
   const { plan, revision } = await decide(env, run("kept"));
-  expect(await readRevision(env)).toBe(revision);
+  expect(await readRevision(env)).toEqual([revision]);
 
   await mandate.apply(model!, { ...agent, prompt: "Edited." });
   await putSecret();
@@ -117,7 +117,7 @@ test("deciding again keeps a plan's definitions, under today's secrets, attribut
   expect(again.plan?.secrets).toEqual({ s: expect.not.stringContaining(plan!.secrets.s!) });
 
   await mandate.apply({ ...model, attributes: { team: "tax" } });
-  expect(await readRevision(env)).toBeGreaterThan(again.revision);
+  expect((await readRevision(env))[0]).toBeGreaterThan(again.revision);
   expect((await decideAgain(env, run("kept", { plan }))).denied).toEqual(["model:kept"]);
 });
 
