@@ -102,6 +102,18 @@ describe("dispatch", () => {
     ]);
   });
 
+  it("self has no subagents in a job either", async () => {
+    mandate.provider.follow(({ user, results }) =>
+      user === "Alone." || results.length
+        ? "Done."
+        : { calls: [["start_job", task("self", "Alone.")[1]]] },
+    );
+    const thread = await team({ subagents: [{ name: "self", run: "background" }, "aide"] });
+    await thread.send("Go.");
+    await expect.poll(thread.jobs).toMatchObject([{ status: "completed" }]);
+    expect(promptsOf("boss").find(({ user }) => user === "Alone.")!.tools).toEqual([]);
+  });
+
   it("leaves out a link that is not permitted, or not requested", async () => {
     const subagents = [
       { name: "aide", include: "on_request" },
@@ -171,6 +183,29 @@ describe("a subagent's input", () => {
     expect(JSON.stringify(last("boss").body)).not.toContain("A long report.");
     expect(last("boss").results[1]).toContain(`no artifact "art_none"`);
   });
+
+  it.each(["task", "start_job"])(
+    "from %s has artifacts to hand on, and no others",
+    async (tool) => {
+      const boss = { subagents: [{ name: "aide", run: "either" }] };
+      const thread = await team(boss, { subagents: ["critic"] }, mandate.agent("critic"));
+      bossCalls([task("aide")], artifact("Draft", "The draft.") + artifact("Private", "Not this."));
+      await thread.send("Write.");
+      const [draft, other] = placeholderIds(last("boss").results[0]!);
+
+      const hand = (to: string, id?: string) => ({ ...task(to)[1], artifact_ids: [id] });
+      mandate.provider.follow(({ model, results }) => {
+        if (model === "critic" || results.length) return "Fine.";
+        if (model === "boss") return { calls: [[tool, hand("aide", draft)]] };
+        return { calls: [draft, other].map((id): Call => ["task", hand("critic", id)]) };
+      });
+      await thread.send("Review.");
+      await expect.poll(() => promptsOf("aide")).toHaveLength(2);
+      expect(last("aide").user).toContain("The draft.");
+      expect(last("aide").results).toEqual(["Fine.", expect.stringContaining("no artifact")]);
+      expect(last("critic").user).toContain("The draft.");
+    },
+  );
 });
 
 describe("a subagent's output", () => {

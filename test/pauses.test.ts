@@ -3,7 +3,8 @@ import { type Loopback, startLoopback } from "./support/loopback.ts";
 import { EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
 import { startEverything } from "./support/mcp.ts";
 import { type Call, task } from "./support/provider.ts";
-import { artifact, openThread, placeholderIds, type Thread } from "./support/runs.ts";
+import { artifact, openThread, placeholderIds, say, type Thread } from "./support/runs.ts";
+import { partsOf } from "./support/sse.ts";
 
 let mandate: Mandate;
 let shop: Loopback;
@@ -133,9 +134,9 @@ describe("an approval inside a subagent", () => {
     expect(await thread.interrupts()).toEqual([]);
     expect(
       last("boss")
-        .messages.slice(-3)
+        .messages.slice(-4)
         .map(({ role }) => role),
-    ).toEqual(["assistant", "tool", "user"]);
+    ).toEqual(["assistant", "tool", "assistant", "user"]);
   });
 
   it("goes on with the tool as it was approved, and only if the actor still may", async () => {
@@ -150,6 +151,21 @@ describe("an approval inside a subagent", () => {
     await thread.resume(APPROVE);
     expect(shop.requests.map(({ url }) => url)).toEqual(["/refunds"]);
     await mandate.apply(refundTool());
+  });
+
+  it("is sent as it was approved, however much the calls beside it returned", async () => {
+    const args = { amount: 6, reason: "Broken. ".repeat(100) };
+    const bulk = Array.from({ length: 2 }, () => task("billing"));
+    await mandate.apply(mandate.agent("busy", { tools: ["refund"], subagents: ["billing"] }));
+    mandate.provider.follow(({ model, results }) => {
+      if (model === "billing") return "x".repeat(3_600_000);
+      return results.length ? "Done." : { calls: [["refund", args], ...bulk] };
+    });
+    const thread = await openThread(await mandate.user(), "busy");
+    for (const payload of [{ input: say("Refund.") }, { command: { resume: APPROVE } }]) {
+      await thread.run({ ...payload, streamMode: "custom" });
+    }
+    expect(refunds()).toEqual([{ ...args, org: "acme" }]);
   });
 
   it("leaves the subagent's state to be read, while it waits and after it ends", async () => {
@@ -222,6 +238,28 @@ describe("a background job", () => {
     expect(new Set(trace.checks.map(({ result }) => result))).toEqual(new Set(["passed"]));
     expect(JSON.stringify(trace.decision)).toContain("agent:billing");
     expect(JSON.stringify(trace.decision)).not.toContain("agent:boss");
+  });
+
+  it("announces its end, with its card, on the streams of an idle thread", async () => {
+    const report = Promise.withResolvers<string>();
+    const thread = await newThread();
+    await have(thread, startJob("Write."), () => report.promise);
+    const { id, user } = thread;
+    const streams = await Promise.all([
+      user.request("POST", `/threads/${id}/stream/events`, { channels: ["custom"] }),
+      user.request("GET", `/v1/threads/${id}/events`),
+    ]);
+    report.resolve(artifact("Q3", "The report."));
+
+    for (const stream of streams) {
+      let news = "";
+      for await (const { data } of partsOf(stream)) {
+        news += JSON.stringify(data);
+        if (news.includes('"title":"Q3"')) break;
+      }
+      expect(news).toContain('"status":"completed"');
+      expect(news).toContain((await thread.artifacts())[0].id);
+    }
   });
 
   it("can be cancelled by the model or the user, and counts against live_jobs until then", async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
 import { task } from "./support/provider.ts";
@@ -146,7 +147,47 @@ describe("a thread that outgrows the model's window", () => {
   });
 });
 
+describe("a message that the provider refuses", () => {
+  const image = { type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } };
+
+  it.each([
+    ["its length", "refused ".repeat(4000), "The prompt is too long."],
+    ["its image", [{ type: "text", text: "refused" }, image], "This model takes no images."],
+  ])("for %s does not fail the turns after it", async (_, content, why) => {
+    const thread = await bossWith(undefined, {}, { context_window: 4000 });
+    mandate.provider.follow(({ messages }) =>
+      JSON.stringify(messages).includes("refused")
+        ? (_request, response) => response.writeHead(400).end(why)
+        : "Noted.",
+    );
+    await thread.send("Before.");
+    const refused = await thread.run({ input: { messages: [{ role: "user", content }] } });
+    expect(refused.error.message).toContain(why);
+    await thread.send("After.");
+    const run = await thread.send("Later.");
+
+    expect(run.status).toBe("success");
+    const read = last("boss").messages.map(({ content }) => content);
+    expect(read).toEqual(["Before.", "Noted.", "After.", "Noted.", "Later."]);
+    expect((await run.trace()).calls.at(-1).notes).toEqual([expect.stringContaining("left out")]);
+    expect(await thread.messages()).toHaveLength(7);
+  });
+});
+
 describe("a model", () => {
+  it("has its own times in the trace, however short its call", async () => {
+    const thread = await bossWith(undefined);
+    let askedAt = 0;
+    mandate.provider.follow(async () => {
+      askedAt = Date.now();
+      await sleep(10);
+      return "Yes.";
+    });
+    const [call] = (await (await thread.send("Well?")).trace()).calls;
+    expect(call.started_at).toBeLessThanOrEqual(askedAt);
+    expect(call.ended_at).toBeGreaterThan(askedAt);
+  });
+
   it("streams its reasoning apart from its text", async () => {
     const thread = await bossWith(undefined);
     const deltas = [{ reasoning_content: "Hmm." }, { content: "Yes." }];

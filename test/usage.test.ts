@@ -119,6 +119,23 @@ describe("usage", () => {
     expect(await total()).toBeGreaterThan(0);
   });
 
+  it("counts the input of a call that is cancelled before any text, and not of one refused", async () => {
+    const thread = await threadOf("alice");
+    mandate.provider.follow(() => (_request, response) => response.writeHead(401).end());
+    await thread.send("Go.");
+    await expect.poll(total).toBe(0);
+
+    mandate.provider.follow(() => new Promise(() => {}));
+    const runId = await thread.start("Go.");
+    const calls = async () => (await thread.user.ok("GET", `/v1/runs/${runId}/trace`)).calls;
+    await expect.poll(calls).toHaveLength(1);
+    await thread.user.sdk.runs.cancel(thread.id, runId);
+    const [{ usage: counted }] = await calls();
+    expect(counted).toMatchObject({ output_tokens: 0, estimated: true });
+    expect(counted.input_tokens).toBeGreaterThan(0);
+    await expect.poll(total).toBe(counted.input_tokens);
+  });
+
   it("is kept when the thread is deleted in the middle of a run", async () => {
     mandate.provider.follow(({ model }) =>
       model === "boss" ? { calls: [task("helper")] } : new Promise(() => {}),

@@ -92,6 +92,16 @@ export function stateOf(messages: Message[]): State {
   return Object.fromEntries(writes);
 }
 
+/** Results are stored as they arrive, and read in the order in which they were asked for. */
+export function inCallOrder(messages: Message[]): Message[] {
+  const results = new Map(messages.flatMap((m) => (m.role === "tool" ? [[m.call_id, m]] : [])));
+  return messages.flatMap((message): Message[] => {
+    if (message.role === "tool") return [];
+    const calls = message.role === "ai" ? message.calls : [];
+    return [message, ...calls.flatMap(({ id }) => results.get(id) ?? [])];
+  });
+}
+
 export function cardOf({ id, type, title, chars }: Artifact): Artifact {
   return { id, type, title, chars };
 }

@@ -45,6 +45,8 @@ export interface JobInput {
   handback: { output: SubagentLink["output"]; state: AgentRecord["state"] };
   /** With `memory: thread`: the key of the subagent's calls in the parent thread. */
   memory?: string;
+  /** The job is the subagent `self`, which has no subagents. */
+  self: boolean;
 }
 
 /** What a decision is about. */

@@ -99,6 +99,19 @@ describe("limits", () => {
     });
   });
 
+  it("keep a checkpoint's size from growing with its conversation", async () => {
+    mandate.provider.follow(({ results }) =>
+      results.length < 24 ? { calls: [["none"], ["none"], ["none"], ["none"]] } : forever,
+    );
+    const thread = await newThread();
+    const run_id = await thread.start("Go.");
+    await expect.poll(() => mandate.provider.prompts).toHaveLength(7);
+    const [{ checkpoints }] = await thread.each("thread", "claim", { run_id, attempt: 1 });
+    const sizes = checkpoints.map(({ entry }) => entry.length);
+    expect(Math.max(...sizes)).toBeLessThan(1.2 * Math.max(...sizes.slice(0, sizes.length / 2)));
+    await thread.user.sdk.runs.cancel(thread.id, run_id);
+  });
+
   it("keep every stored row under 2 MB, with messages that are larger", async () => {
     const long = "€".repeat(1_000_000);
     mandate.provider.follow(({ results }) =>

@@ -1,7 +1,17 @@
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { ALWAYS } from "../support/faults.ts";
+import { startLoopback } from "../support/loopback.ts";
 
-import { api, contents, expectUsable, mandate, newThread, stalled, useTeam } from "./team.ts";
+import {
+  api,
+  contents,
+  expectUsable,
+  forever,
+  mandate,
+  newThread,
+  stalled,
+  useTeam,
+} from "./team.ts";
 
 useTeam();
 
@@ -38,6 +48,31 @@ it("fences out the writes of an attempt that another has replaced", async () => 
   const late = { run_id, attempt: 2 };
   expect(await thread.each("thread", "commit", late, 99, end)).toEqual(["fenced"]);
   expect(contents(await thread.messages())).toEqual(["Go.", "Good news."]);
+});
+
+it("says that an MCP call's outcome is unknown when its server is down after the crash", async () => {
+  const server = await startLoopback(({ body: { id, method } }, response) => {
+    const serverInfo = { name: "bank", version: "1" };
+    const result = {
+      initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo },
+      "tools/list": { tools: [{ name: "pay", inputSchema: { type: "object" } }] },
+    }[method];
+    if (method === "tools/call") return forever;
+    return result
+      ? { jsonrpc: "2.0", id, result }
+      : response.writeHead(id === undefined ? 202 : 400).end();
+  });
+  onTestFinished(server.close);
+  const bank = { kind: "tool", type: "mcp", name: "bank", url: server.url };
+  await mandate.apply(bank, mandate.agent("payer", { tools: ["bank"] }));
+  mandate.provider.follow(({ results }) => results[0] ?? { calls: [["bank_pay"]] });
+  const thread = await mandate.newThread("payer");
+  const ended = thread.send("Pay.");
+  await expect.poll(() => server.requests.at(-1)?.body.method).toBe("tools/call");
+  server.handler = (_request, response) => response.writeHead(503).end();
+  await thread.crash("run");
+  await ended;
+  expect(await thread.answer()).toMatch(/^Outcome unknown/);
 });
 
 it("stops a run at its next write when the order to stop cannot reach it", async () => {

@@ -44,6 +44,8 @@ export interface Turn {
   started_at: number;
   /** The transcript up to and including the turn's input. */
   history: Message[];
+  /** The ids of the user's messages in earlier turns that ended before any reply. */
+  unanswered: string[];
   /** What the thread's own agent has said and been told since. */
   messages: Message[];
   checkpoints: CheckpointEntry[];
@@ -57,7 +59,7 @@ export interface Turn {
 }
 
 /** What a job's thread knows of the job. */
-export interface JobFacts extends Pick<JobInput, "parent_thread_id" | "handback" | "memory"> {
+export interface JobFacts extends Omit<JobInput, "type" | "messages"> {
   id: string;
 }
 
@@ -93,20 +95,31 @@ export interface Ending {
 
 export type JobStart = Parameters<AuthorityApi["startJob"]>[0];
 
-/** One thing that a run tells its thread. */
+export interface ModelCallEnd {
+  id: string;
+  at: number;
+  usage?: Usage;
+  error?: string;
+  /** Our side ended the call, so the provider may have been at work on it. */
+  stopped?: boolean;
+}
+
+/** One thing that a run tells its thread. Writes wait for their batch, so `at` is the run's time. */
 export type Write =
-  | Extract<EventBody, { type: "delta" | "message" | "notice" }>
+  | Extract<EventBody, { type: "delta" | "notice" }>
+  | (Extract<EventBody, { type: "message" }> & { at: number })
   | ({ type: "checkpoint" } & CheckpointEntry)
   | (Origin & {
       type: "model.started";
       id: string;
+      at: number;
       model: string;
       tokens: number;
       notes: string[];
       pii: Middleware<"pii">[];
     })
   /** For a call that leaves no message: a failed one, or a summary. */
-  | { type: "model.ended"; id: string; usage?: Usage; error?: string }
+  | ({ type: "model.ended" } & ModelCallEnd)
   | { type: "call.sent"; call_id: string }
   | { type: "question"; question: Question; scope: Omit<Pause, "questions"> }
   | { type: "artifacts.used"; ids: string[]; as: "placeholder" | "fetched" }

@@ -64,3 +64,8 @@ export const AgentRecord = z.strictObject({
     .default({}),
 });
 export type AgentRecord = z.infer<typeof AgentRecord>;
+
+/** An agent without its subagents. */
+export function alone(agent: AgentRecord): AgentRecord {
+  return { ...agent, subagents: [], discover: undefined };
+}

@@ -1,17 +1,12 @@
 import type { Message } from "../../../src/shared/messages.ts";
 import type { Attempt } from "../run/attempt.ts";
+import { fetchArtifact } from "./shelf.ts";
 
 /** A brief as its subagent reads it: followed by the bodies of the artifacts that it was handed. */
-export async function attach(
-  attempt: Attempt,
-  message: Message,
-  threadId?: string,
-): Promise<Message> {
+export async function attach(attempt: Attempt, message: Message): Promise<Message> {
   if (message.role !== "human" || !message.artifact_ids) return message;
   const { artifact_ids, ...brief } = message;
-  const artifacts = await Promise.all(
-    artifact_ids.map((id) => attempt.ask((thread) => thread.artifact(id), threadId)),
-  );
+  const artifacts = await Promise.all(artifact_ids.map((id) => fetchArtifact(attempt, id)));
   const attachments = artifacts
     .filter((artifact) => artifact !== null)
     .map(({ id, type, title, body }) => {

@@ -4,7 +4,7 @@ import type { Conversation } from "../graph/conversation.ts";
 import { builtIn, success, type Tool } from "../tools/tool.ts";
 import { pageOf } from "./paging.ts";
 import { withPlaceholders } from "./placeholders.ts";
-import { describeShelf, requireOnShelf, shelfOf } from "./shelf.ts";
+import { describeShelf, fetchArtifact, requireOnShelf, shelfOf } from "./shelf.ts";
 
 const getArtifact = builtIn(
   "get_artifact",
@@ -30,7 +30,7 @@ export function getArtifactTool(conversation: Conversation): Tool {
     if (result?.role === "tool") return page(withPlaceholders(result));
 
     requireOnShelf(await shelfOf(conversation, said), [id]);
-    const artifact = await attempt.ask((thread) => thread.artifact(id));
+    const artifact = await fetchArtifact(attempt, id);
     if (!artifact) throw new MandateError("not_found", `Artifact ${id} is gone.`);
     attempt.journal.note({ type: "artifacts.used", ids: [id], as: "fetched" });
     return page(artifact.body);

@@ -2,7 +2,7 @@ import { codePoints } from "../../../src/shared/artifact-markup.ts";
 import type { Artifact, Message, ToolMessage } from "../../../src/shared/messages.ts";
 import { slicePoints } from "./paging.ts";
 
-export function placeholderOf({ id, type, title, chars }: Artifact): string {
+function placeholderOf({ id, type, title, chars }: Artifact): string {
   const facts = `id="${id}" type=${JSON.stringify(type)} title=${JSON.stringify(title)} chars=${chars}`;
   return `[Artifact ${facts}. The user has it on screen. If you need its text, call get_artifact.]`;
 }

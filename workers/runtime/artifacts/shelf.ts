@@ -1,19 +1,36 @@
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { Artifact, Message } from "../../../src/shared/messages.ts";
 import type { Conversation } from "../graph/conversation.ts";
+import type { Attempt } from "../run/attempt.ts";
 import { withPlaceholders } from "./placeholders.ts";
 
 /**
  * The artifacts that an agent may read or hand on. The thread's own agent has them all.
- * A subagent has those that were made below it, and those that it was told of.
+ * A subagent has those that were made below it, and those that it was told of. In a job, these may
+ * be in the thread that started it.
  */
 export async function shelfOf(conversation: Conversation, said: Message[]): Promise<Artifact[]> {
   const { attempt, callId } = conversation;
   await attempt.journal.stored();
-  const all = await attempt.ask((thread) => thread.artifacts());
-  if (!callId) return all;
+  const own = await attempt.ask((thread) => thread.artifacts());
+  if (!conversation.isSubagent) return own;
+  const home = attempt.turn.job?.parent_thread_id;
+  const outer = home ? await attempt.ask((thread) => thread.artifacts(), home) : [];
   const heard = [...conversation.history, ...said].map(mentions).join("\n");
-  return all.filter(({ id, path }) => path.includes(callId) || heard.includes(id));
+  return [
+    ...outer.filter(({ id }) => heard.includes(id)),
+    ...own.filter(({ id, path }) => !callId || path.includes(callId) || heard.includes(id)),
+  ];
+}
+
+/** An artifact that is on a shelf, with its body. */
+export async function fetchArtifact(
+  attempt: Attempt,
+  id: string,
+): Promise<(Artifact & { body: string }) | null> {
+  const own = await attempt.ask((thread) => thread.artifact(id));
+  const home = attempt.turn.job?.parent_thread_id;
+  return own || !home ? own : attempt.ask((thread) => thread.artifact(id), home);
 }
 
 export function describeShelf(shelf: Artifact[]): string {
@@ -35,5 +52,5 @@ export function requireOnShelf(shelf: Artifact[], ids: string[]): void {
 
 function mentions(message: Message): string {
   if (message.role === "tool") return withPlaceholders(message);
-  return message.role === "human" ? message.content : "";
+  return message.role === "human" ? `${message.content} ${message.artifact_ids ?? ""}` : "";
 }

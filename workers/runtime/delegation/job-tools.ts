@@ -2,8 +2,8 @@ import { uuid5 } from "@langchain/langgraph-checkpoint";
 import { z } from "zod";
 import { MandateError, unwrap } from "../../../src/shared/errors.ts";
 import { narrow } from "../../../src/shared/plan.ts";
+import { SELF } from "../../../src/shared/records/agent.ts";
 import type { Job } from "../../../src/shared/runs.ts";
-import { attach } from "../artifacts/attach.ts";
 import { withPlaceholders } from "../artifacts/placeholders.ts";
 import type { Conversation } from "../graph/conversation.ts";
 import { jobThreadId } from "../ids.ts";
@@ -85,9 +85,10 @@ async function start(
     input: {
       type: "job",
       parent_thread_id: thread_id,
-      messages: [...context, await attach(attempt, brief)],
+      messages: [...context, brief],
       handback: { output: link.output, state: parent.agent.state },
       memory,
+      self: link.name === SELF,
     },
   };
   if (memory) {

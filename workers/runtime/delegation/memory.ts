@@ -1,6 +1,5 @@
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { Message } from "../../../src/shared/messages.ts";
-import { attach } from "../artifacts/attach.ts";
 import type { Conversation } from "../graph/conversation.ts";
 import { Paused } from "../graph/paused.ts";
 import type { Recollection } from "../protocol.ts";
@@ -57,13 +56,12 @@ export function inTurn(
   return result;
 }
 
-/** What a job remembers. That, and the artifacts that its briefs name, are in the parent thread. */
+/** What a job remembers, which the parent thread keeps. */
 export async function memoryOfJob(attempt: Attempt): Promise<Message[]> {
   const { memory: key, parent_thread_id } = attempt.turn.job ?? {};
   if (key === undefined) return [];
   const { calls } = await attempt.ask((thread) => thread.memory(key), parent_thread_id);
-  const messages = await messagesOf(attempt, calls);
-  return Promise.all(messages.map((message) => attach(attempt, message, parent_thread_id)));
+  return messagesOf(attempt, calls);
 }
 
 async function messagesOf(attempt: Attempt, calls: Recollection["calls"]): Promise<Message[]> {

@@ -1,6 +1,6 @@
 import { MandateError } from "../../../src/shared/errors.ts";
 import { definitionOf, joins } from "../../../src/shared/plan.ts";
-import { type AgentRecord, SELF, SubagentLink } from "../../../src/shared/records/agent.ts";
+import { type AgentRecord, alone, SELF, SubagentLink } from "../../../src/shared/records/agent.ts";
 import type { Conversation } from "../graph/conversation.ts";
 import { choices } from "../tools/tool.ts";
 
@@ -31,11 +31,6 @@ export function subagentsOf({ attempt, agent, lineage }: Conversation): Subagent
       const definition = definitionOf(plan, "agent", link.name);
       return { link, agent: definition, description: definition.description ?? "" };
     });
-}
-
-/** An agent without its subagents. */
-export function alone(agent: AgentRecord): AgentRecord {
-  return { ...agent, subagents: [], discover: undefined };
 }
 
 export function choose(subagents: Subagent[], name: string): Subagent {

@@ -3,6 +3,7 @@ import type { AiMessage, Message, ToolCall, ToolMessage } from "../../../src/sha
 import { keep } from "../artifacts/keep.ts";
 import { resultId } from "../ids.ts";
 import { toolCallRefusal } from "../middleware/call-limit.ts";
+import { OUTCOME_UNKNOWN, wasSent } from "../tools/once.ts";
 import { choices, type Equipment, failure, type Result } from "../tools/tool.ts";
 import type { Conversation } from "./conversation.ts";
 
@@ -38,6 +39,8 @@ async function perform(
   if (call.problem) return failure(`The call was not run: ${call.problem}`);
   const tool = tools.find(({ name }) => name === call.name);
   if (!tool) {
+    // An MCP server may have taken the call before a crash, and be down now.
+    if (wasSent(conversation.attempt, call)) return OUTCOME_UNKNOWN;
     const names = tools.map(({ name }) => name);
     return failure(`There is no tool ${JSON.stringify(call.name)}. ${choices(names)}`);
   }

@@ -4,6 +4,7 @@ import type { ModelRecord } from "../../../src/shared/records/model.ts";
 import { mintId } from "../ids.ts";
 import { callModel } from "../models/call.ts";
 import type { ModelRequest } from "../models/request.ts";
+import type { ModelCallEnd } from "../protocol.ts";
 import { secretFor } from "../tools/credentials.ts";
 import type { Conversation } from "./conversation.ts";
 
@@ -32,7 +33,11 @@ export function askModel(
     id = `msg_${mintId()}`;
     first = true;
     const facts = { model: model.name, tokens, notes, pii: conversation.middleware("pii") };
-    journal.note({ type: "model.started", ...origin, id, ...facts });
+    journal.note({ type: "model.started", ...origin, id, at: Date.now(), ...facts });
+  }
+
+  function end(how: Omit<ModelCallEnd, "id" | "at">): void {
+    journal.note({ type: "model.ended", id, at: Date.now(), ...how });
   }
 
   function onDelta(delta: { text: string; reasoning: string }): void {
@@ -41,8 +46,8 @@ export function askModel(
     first = false;
   }
 
-  function onRetry(error: string): void {
-    journal.note({ type: "model.ended", id, error });
+  async function beforeRetry(): Promise<void> {
+    await attempt.holdLease();
     begin();
   }
 
@@ -54,15 +59,15 @@ export function askModel(
       const secret = await secretFor(attempt, model.secret, model.base_url);
       const { limits } = attempt.order;
       const options = { secret, signal, limits, allowLoopback: attempt.allowLoopback };
-      const hooks = { onDelta, onRetry, beforeRetry: () => attempt.holdLease() };
+      const hooks = { onDelta, onRetry: (error: string) => end({ error }), beforeRetry };
       const reply = await callModel(model, request, { ...options, ...hooks });
       spending.tokens = reply.usage.input_tokens + reply.usage.output_tokens;
-      if (!shown) journal.note({ type: "model.ended", id, usage: reply.usage });
+      if (!shown) end({ usage: reply.usage });
       const calls = reply.calls.map((call) => ({ ...call, id: mintId() }));
       return { role: "ai", id, model: model.name, ...reply, calls };
     } catch (error) {
       const cause = error instanceof MandateError ? error.message : "The call was stopped.";
-      journal.note({ type: "model.ended", id, error: cause });
+      end({ error: cause, stopped: signal.aborted });
       throw error;
     }
   });

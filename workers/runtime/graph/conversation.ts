@@ -2,7 +2,7 @@ import type { Origin } from "../../../src/shared/events.ts";
 import { pastLimit } from "../../../src/shared/limits.ts";
 import type { HumanMessage, Message } from "../../../src/shared/messages.ts";
 import { definitionOf } from "../../../src/shared/plan.ts";
-import type { AgentRecord } from "../../../src/shared/records/agent.ts";
+import { type AgentRecord, alone } from "../../../src/shared/records/agent.ts";
 import type { Middleware, MiddlewareRecord } from "../../../src/shared/records/middleware.ts";
 import type { Attempt } from "../run/attempt.ts";
 import type { Allowance } from "../run/meter.ts";
@@ -33,7 +33,8 @@ export class Conversation implements Disposable {
   /** `memory` is what a job remembers of its subagent's earlier calls. */
   static ofRun(attempt: Attempt, memory: Message[]): Conversation {
     const { plan, limits } = attempt.order;
-    const agent = definitionOf(plan, "agent", plan.agent);
+    const definition = definitionOf(plan, "agent", plan.agent);
+    const agent = attempt.turn.job?.self ? alone(definition) : definition;
     const least = (key: "steps" | "tokens" | "seconds") =>
       Math.min(limits[key], agent.limits[key] ?? Infinity);
     const capped = { steps: least("steps"), tokens: least("tokens"), seconds: least("seconds") };

@@ -9,8 +9,8 @@ import { Paused } from "./paused.ts";
 import { think } from "./think.ts";
 
 const State = Annotation.Root({
-  /** The ids of the conversation's messages. The `Notebook` has the rest. */
-  messages: Annotation<string[]>({ reducer: (ids, more) => [...ids, ...more], default: () => [] }),
+  /** The ids of the messages last written. The `Notebook` has the conversation. */
+  messages: Annotation<string[]>({ reducer: (_, latest) => latest, default: () => [] }),
 });
 type State = typeof State.State;
 
@@ -23,19 +23,19 @@ export async function converse(conversation: Conversation): Promise<Message[]> {
   const notebook = await Notebook.open(conversation);
   const equipment = await equip(conversation, converse);
 
-  async function model({ messages }: State): Promise<State> {
-    const reply = await think(conversation, equipment, notebook.messages(messages));
+  async function model(): Promise<State> {
+    const reply = await think(conversation, equipment, notebook.said);
     return { messages: [notebook.add(reply.message, ...reply.notices)] };
   }
 
-  async function tools({ messages, index }: State & { index: number }): Promise<State> {
-    const result = await act(conversation, equipment, notebook.messages(messages), index);
+  async function tools({ index }: { index: number }): Promise<State> {
+    const result = await act(conversation, equipment, notebook.throughReply, index);
     return { messages: [notebook.add(result)] };
   }
 
-  function route({ messages }: State): Send[] | typeof END {
-    const [{ calls }] = notebook.messages(messages.slice(-1)) as [AiMessage];
-    return calls.length > 0 ? calls.map((_, index) => new Send("tools", { messages, index })) : END;
+  function route(): Send[] | typeof END {
+    const { calls } = notebook.throughReply.at(-1) as AiMessage;
+    return calls.length > 0 ? calls.map((_, index) => new Send("tools", { index })) : END;
   }
 
   const graph = new StateGraph(State)
@@ -60,5 +60,5 @@ export async function converse(conversation: Conversation): Promise<Message[]> {
       throw error instanceof AggregateError ? error.errors[0] : error;
     });
   if (isInterrupted(output)) throw new Paused();
-  return notebook.messages(output.messages);
+  return notebook.said;
 }

@@ -1,10 +1,11 @@
-import type { Message } from "../../../src/shared/messages.ts";
+import { inCallOrder, type Message } from "../../../src/shared/messages.ts";
 import type { Write } from "../protocol.ts";
 import type { CheckpointLog, Entry } from "./checkpointer.ts";
 import type { Conversation } from "./conversation.ts";
 
 /**
- * A conversation's messages, and the checkpoint log of its graph. The graph's state holds only ids.
+ * A conversation's messages, and the checkpoint log of its graph. The graph's state holds only ids,
+ * and only the latest, so that a checkpoint does not grow with the conversation.
  * A message goes to the thread in the same write as the checkpoint entry that first names it, so it
  * is stored once, and after a crash the graph and the transcript agree on what is done.
  */
@@ -43,18 +44,21 @@ export class Notebook implements CheckpointLog {
   add(message: Message, ...along: Write[]): string {
     if (this.#messages.has(message.id)) return message.id;
     const streamed = message.role === "ai" || undefined;
-    const event: Write = { type: "message", ...this.#conversation.origin, message, streamed };
+    const { origin } = this.#conversation;
+    const event: Write = { type: "message", ...origin, message, streamed, at: Date.now() };
     this.#messages.set(message.id, message);
     this.#unstored.set(message.id, [event, ...along]);
     return message.id;
   }
 
-  messages(ids: string[]): Message[] {
-    return ids.map((id) => {
-      const message = this.#messages.get(id);
-      if (!message) throw new Error(`The checkpoint names a message that is not stored: ${id}.`);
-      return message;
-    });
+  get said(): Message[] {
+    return inCallOrder([...this.#messages.values()]);
+  }
+
+  /** What was said up to the latest reply, without the results that its calls have had so far. */
+  get throughReply(): Message[] {
+    const { said } = this;
+    return said.slice(0, said.findLastIndex(({ role }) => role === "ai") + 1);
   }
 
   read(): Entry[] {

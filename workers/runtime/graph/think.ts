@@ -2,6 +2,7 @@ import { MandateError } from "../../../src/shared/errors.ts";
 import type { AiMessage, Message } from "../../../src/shared/messages.ts";
 import { definitionOf } from "../../../src/shared/plan.ts";
 import type { ModelRecord } from "../../../src/shared/records/model.ts";
+import { tokensOfMessage } from "../models/tokens.ts";
 import type { Write } from "../protocol.ts";
 import type { Equipment } from "../tools/tool.ts";
 import { askModel } from "./ask-model.ts";
@@ -52,18 +53,51 @@ async function askForOutput(
   const { attempt, agent } = conversation;
   let { request } = draft;
   for (let tries = 1; ; tries++) {
-    const message = await askWithinWindow(conversation, model, { ...draft, request });
+    const message = await askPastRefusals(conversation, model, { ...draft, request });
     const isFinal = message.calls.length === 0;
     const output =
       agent.output_schema && isFinal && readOutput(agent.output_schema, message.content);
     if (!output || !("problem" in output)) return message;
 
     const error = `The answer of agent "${agent.name}" does not fit its output_schema: ${output.problem}`;
-    attempt.journal.note({ type: "model.ended", id: message.id, usage: message.usage, error });
+    const { id, usage } = message;
+    attempt.journal.note({ type: "model.ended", id, at: Date.now(), usage, error });
     if (tries === 2) throw new MandateError("model_error", error);
     const system = `${request.system}\n\nYour last answer was refused: ${output.problem}`;
     request = { ...request, system };
   }
+}
+
+/**
+ * A user's message is kept when its run fails. If the message was the cause, through its length, an
+ * image or a content filter, it would fail every later run too.
+ */
+async function askPastRefusals(
+  conversation: Conversation,
+  model: ModelRecord,
+  draft: Draft,
+): Promise<AiMessage> {
+  const ids = new Set(conversation.attempt.turn.unanswered);
+  const unanswered = draft.request.messages.filter(({ id }) => ids.has(id));
+  const tooLong = unanswered.filter((message) => tokensOfMessage(message) > model.context_window);
+  try {
+    return await askWithinWindow(conversation, model, without(draft, tooLong));
+  } catch (error) {
+    if (unanswered.length === tooLong.length || !isAboutContent(error)) throw error;
+    return askWithinWindow(conversation, model, without(draft, unanswered));
+  }
+}
+
+function without({ request, notes }: Draft, left: Message[]): Draft {
+  if (left.length === 0) return { request, notes };
+  const messages = request.messages.filter((message) => !left.includes(message));
+  const note = `Earlier messages that got no answer were left out: ${left.length}.`;
+  return { request: { ...request, messages }, notes: [...notes, note] };
+}
+
+function isAboutContent(error: unknown): boolean {
+  const status = error instanceof MandateError && error.details?.status;
+  return hasCode(error, "context_overflow") || status === 400 || status === 415 || status === 422;
 }
 
 /** Our count of tokens is an estimate, so the provider has the last word on what fits. */
@@ -74,10 +108,11 @@ async function askWithinWindow(
 ): Promise<AiMessage> {
   let overflow: unknown;
   let room = model.context_window;
+  let refused = Infinity;
   for (const [index, share] of WINDOW_SHARES.entries()) {
     const { request, notes, tokens } = fit(draft.request, room * share);
     if (index === 0) room = Math.min(room, tokens / share);
-    else if (notes.length === 0) continue;
+    if (tokens >= refused) continue;
     try {
       return await askModel(conversation, model, request, {
         notes: [...draft.notes, ...notes],
@@ -87,6 +122,7 @@ async function askWithinWindow(
     } catch (error) {
       if (!hasCode(error, "context_overflow")) throw error;
       overflow = error;
+      refused = tokens;
     }
   }
   throw overflow;

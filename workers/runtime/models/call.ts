@@ -32,7 +32,8 @@ export async function callModel(
   } catch (error) {
     if (!(error instanceof RequestFailure)) throw error;
     const code = error instanceof Overflow ? "context_overflow" : "model_error";
-    throw new MandateError(code, describe(error), { model: model.name });
+    const status = error.facts.response?.status;
+    throw new MandateError(code, describe(error), { model: model.name, ...(status && { status }) });
   }
 }
 

@@ -1,6 +1,6 @@
 import type { AiMessage, HumanMessage, Message } from "../../../src/shared/messages.ts";
 import type { ModelRecord } from "../../../src/shared/records/model.ts";
-import { historyFor } from "./history.ts";
+import { historyFor, NO_ANSWER } from "./history.ts";
 import type { ModelRequest } from "./request.ts";
 
 type Json = Record<string, unknown>;
@@ -18,7 +18,7 @@ export function chatBody(model: ModelRecord, request: ModelRequest): Json {
     n: null,
     messages: [
       ...(system ? [{ role: "system", content: system.toWellFormed() }] : []),
-      ...historyFor(model, messages).map(chatMessage),
+      ...historyFor(model, messages).flatMap(chatMessages),
     ],
     tools:
       tools.length === 0
@@ -30,10 +30,13 @@ export function chatBody(model: ModelRecord, request: ModelRequest): Json {
   };
 }
 
-function chatMessage(message: Message): Json {
-  if (message.role === "human") return { role: "user", content: userContent(message) };
-  if (message.role === "ai") return assistantMessage(message);
-  return { role: "tool", tool_call_id: message.call_id, content: message.content };
+function chatMessages(message: Message, index: number, all: Message[]): Json[] {
+  if (message.role === "human") return [{ role: "user", content: userContent(message) }];
+  if (message.role === "ai") return [assistantMessage(message)];
+  const result = { role: "tool", tool_call_id: message.call_id, content: message.content };
+  // A turn that was cut short ends with a result, and Mistral takes no user message after one.
+  const endsTurn = all[index + 1]?.role === "human";
+  return endsTurn ? [result, { role: "assistant", content: NO_ANSWER }] : [result];
 }
 
 function userContent({ content, images = [] }: HumanMessage): string | Json[] {

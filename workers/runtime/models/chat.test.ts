@@ -85,7 +85,15 @@ describe("the request", () => {
     const messages = [...stored(broken.reply), ...stored(empty.reply)];
     const { sent } = await ask(OK, { request: { messages } });
     expect(sent.messages[1].tool_calls[0].function).toEqual({ name: "a_b", arguments: "{}" });
-    expect(sent.messages[4]).toEqual({ role: "assistant", content: "(no answer)" });
+    expect(sent.messages.at(-1)).toEqual({ role: "assistant", content: "(no answer)" });
+  });
+
+  test("never has a user's message straight after a result", async () => {
+    const { reply } = await ask(events(call("a", "{}"), finish("tool_calls")));
+    const { sent } = await ask(OK, { request: { messages: [...stored(reply), ...stored(reply)] } });
+    expect(sent.messages.map(({ role }) => role).join(" ")).toBe(
+      "user assistant tool assistant user assistant tool",
+    );
   });
 });
 

@@ -1,6 +1,8 @@
 import type { AiMessage, Message } from "../../../src/shared/messages.ts";
 import type { ModelRecord } from "../../../src/shared/records/model.ts";
 
+export const NO_ANSWER = "(no answer)";
+
 /**
  * The messages as `model` may be sent them. A stored message is sent again in every later turn, so
  * one that a provider refuses would break its thread for good.
@@ -12,7 +14,7 @@ export function historyFor(model: ModelRecord, messages: Message[]): Message[] {
     const own = message.model === model.name;
     return {
       ...message,
-      content: content || (message.calls.length > 0 ? "" : "(no answer)"),
+      content: content || (message.calls.length > 0 ? "" : NO_ANSWER),
       echo: own ? message.echo : undefined,
       calls: message.calls.map((call) => ({
         ...call,

@@ -54,8 +54,8 @@ function admit(db: Database, admission: Admission): RunRow {
 
 export function factsOf({ actor, thread_id, limits, run_id, input }: Admission): ThreadFacts {
   if (input.type !== "job") return { actor, thread_id, limits };
-  const { parent_thread_id, handback, memory } = input;
-  return { actor, thread_id, limits, job: { id: run_id, parent_thread_id, handback, memory } };
+  const { type: _type, messages: _messages, ...job } = input;
+  return { actor, thread_id, limits, job: { id: run_id, ...job } };
 }
 
 function checked(db: Database, input: RunInput): RunInput {

@@ -9,7 +9,7 @@ import { tellParent } from "./outbox.ts";
 import { questionsOfTurn } from "./questions.ts";
 import { findRun, queue, type RunRow } from "./run-table.ts";
 import { chainTo, head, type Segment } from "./segments.ts";
-import { readMessages } from "./transcript.ts";
+import { readMessages, unansweredIn } from "./transcript.ts";
 import { checkpointsOfTurn, openTurn } from "./turns.ts";
 
 /** Hands the thread to an attempt of the run at the front of its queue, and fences out earlier ones. */
@@ -47,9 +47,11 @@ export function claim(db: Database, { run_id, attempt }: Fence): Claim {
 }
 
 function turnOf(db: Database, run: RunRow, reply: Segment, started_at: number): Turn {
+  const segments = chainTo(db, reply.parent);
   return {
     started_at,
-    history: readMessages(db, { segments: chainTo(db, reply.parent) }),
+    history: readMessages(db, { segments }),
+    unanswered: unansweredIn(db, segments),
     messages: readMessages(db, { segments: [reply.n] }),
     checkpoints: checkpointsOfTurn(db),
     sent: sentCalls(db),

@@ -30,14 +30,14 @@ export function commit(db: Database, fence: Fence, batch: number, writes: Write[
 }
 
 function apply(db: Database, run: RunRow, write: Write): void {
-  const place = { run_id: run.id, segment: run.segment ?? undefined };
+  const place = placeOf(run);
   switch (write.type) {
     case "delta":
     case "notice":
       append(db, place, write);
       break;
     case "message":
-      addMessage(db, run, place, write);
+      addMessage(db, run, write);
       break;
     case "model.started":
       startModelCall(db, run, write);
@@ -71,13 +71,17 @@ function apply(db: Database, run: RunRow, write: Write): void {
 function addMessage(
   db: Database,
   run: RunRow,
-  place: Place,
-  event: Extract<Write, { type: "message" }>,
+  { at, ...event }: Extract<Write, { type: "message" }>,
 ): void {
   const { message } = event;
+  const place = { ...placeOf(run), at };
   if (message.role === "tool") closeCall(db, place, message);
   else append(db, place, event);
   if (message.role !== "ai") return;
-  endModelCall(db, run, message);
+  endModelCall(db, run, { id: message.id, at, usage: message.usage });
   openCalls(db, event, message);
+}
+
+function placeOf({ id, segment }: RunRow): Place {
+  return { run_id: id, segment: segment ?? undefined };
 }

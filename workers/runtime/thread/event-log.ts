@@ -14,18 +14,20 @@ export interface EventRow {
 export interface Place {
   run_id: string | null;
   segment?: number;
+  /** When it happened, if that was before now. */
+  at?: number;
 }
 
 /** The thread's own conversation. A subagent's is named by the id of the call behind it. */
 export const ROOT = "";
 
-export function append(db: Database, { run_id, segment }: Place, event: EventBody): number {
+export function append(db: Database, { run_id, segment, at }: Place, event: EventBody): number {
   const isMessage = event.type === "message";
   return db.one<{ seq: number }>(
     `INSERT INTO events (run_id, at, type, segment, conversation, message_id, body)
      VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING seq`,
     run_id,
-    Date.now(),
+    at ?? Date.now(),
     event.type,
     segment ?? null,
     isMessage ? (event.path.at(-1) ?? ROOT) : null,

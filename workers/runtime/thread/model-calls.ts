@@ -2,7 +2,7 @@ import type { Origin } from "../../../src/shared/events.ts";
 import type { Usage } from "../../../src/shared/messages.ts";
 import type { Middleware } from "../../../src/shared/records/middleware.ts";
 import type { UsageLine } from "../../../src/shared/runs.ts";
-import type { Write } from "../protocol.ts";
+import type { ModelCallEnd, Write } from "../protocol.ts";
 import type { Database } from "./database.ts";
 import { append } from "./event-log.ts";
 import type { RunRow } from "./run-table.ts";
@@ -28,20 +28,20 @@ export interface ModelCall extends Origin {
 export function startModelCall(
   db: Database,
   run: RunRow,
-  { type: _type, ...fields }: Extract<Write, { type: "model.started" }>,
+  { type: _type, at, ...fields }: Extract<Write, { type: "model.started" }>,
 ): void {
-  const body = db.pack<ModelCall>({ ...fields, started_at: Date.now() });
+  const body = db.pack<ModelCall>({ ...fields, started_at: at });
   db.run("INSERT INTO model_calls (id, run_id, body) VALUES (?, ?, ?)", fields.id, run.id, body);
 }
 
 /**
- * A call that failed takes back what it streamed. The provider has still done that work, so it
- * counts as usage: otherwise a cancel would be a way round a budget.
+ * A call that failed takes back what it streamed. If it had streamed or was stopped, the provider
+ * has still done work, which counts as usage: otherwise a cancel would be a way round a budget.
  */
 export function endModelCall(
   db: Database,
   run: RunRow,
-  { id, usage, error }: { id: string; usage?: Usage; error?: string },
+  { id, at, usage, error, stopped }: ModelCallEnd,
 ): void {
   const query = "SELECT body FROM model_calls WHERE run_id = ? AND id = ?";
   const [call] = db.bodies<ModelCall>(query, run.id, id);
@@ -53,14 +53,14 @@ export function endModelCall(
   }
   const output_tokens = Math.ceil(chars / CHARS_PER_TOKEN);
   const estimate: Usage = { input_tokens: call.tokens, output_tokens, estimated: true };
-  const spent = usage ?? (chars > 0 ? estimate : NOTHING);
-  const body = db.pack<ModelCall>({ ...call, ended_at: Date.now(), usage: spent, error });
+  const spent = usage ?? (chars > 0 || stopped ? estimate : NOTHING);
+  const body = db.pack<ModelCall>({ ...call, ended_at: at, usage: spent, error });
   db.run("UPDATE model_calls SET body = ? WHERE run_id = ? AND id = ?", body, run.id, id);
 }
 
 export function endOpenModelCalls(db: Database, run: RunRow, error: string): void {
   for (const { id, ended_at } of modelCalls(db, run.id)) {
-    if (!ended_at) endModelCall(db, run, { id, error });
+    if (!ended_at) endModelCall(db, run, { id, at: Date.now(), error, stopped: true });
   }
 }
 

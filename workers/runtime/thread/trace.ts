@@ -59,6 +59,9 @@ function follow(
   if (waiting) waiting.status = "waiting";
   if (event.type !== "message") return undefined;
   const { message, agent, path, at } = event;
+  // Spans that start in the same millisecond keep the order of the transcript.
+  const reply = spans.get(message.id);
+  if (reply && spans.delete(reply.id)) spans.set(reply.id, reply);
   for (const { id, name, args } of message.role === "ai" ? message.calls : []) {
     const timing = { started_at: at, ended_at: null, status: "running" } as const;
     const place = { parent: path.at(-1), notes: [], children: [] };

@@ -1,5 +1,5 @@
 import type { EventBody } from "../../../src/shared/events.ts";
-import type { Message } from "../../../src/shared/messages.ts";
+import { inCallOrder, type Message } from "../../../src/shared/messages.ts";
 import { elide } from "../artifacts/moving.ts";
 import type { Database } from "./database.ts";
 import { ROOT } from "./event-log.ts";
@@ -14,7 +14,10 @@ export interface Selection {
   through?: number;
 }
 
-/** Stored messages, oldest first. Those that come before the last `READ_CHARS` lose their text. */
+/**
+ * Stored messages, oldest first. Those that come before the last `READ_CHARS` lose their text,
+ * except the latest reply, whose calls may have yet to be made.
+ */
 export function readMessages(db: Database, selection: Selection): Message[] {
   const { conversations = [ROOT], segments, through = Number.MAX_SAFE_INTEGER } = selection;
   const rows = db.all<{ seq: number }>(
@@ -30,11 +33,13 @@ export function readMessages(db: Database, selection: Selection): Message[] {
     JSON.stringify(rows.map(({ seq }) => seq)),
   );
   let room = READ_CHARS;
+  let replies = 0;
   const messages = Array.from(newestFirst, ({ body }) => {
     const json = db.json(body);
     const { message }: Extract<EventBody, { type: "message" }> = JSON.parse(json);
     room -= json.length;
-    return room < 0 ? elide(message) : message;
+    const isLatestReply = message.role === "ai" && ++replies === 1;
+    return room < 0 && !isLatestReply ? elide(message) : message;
   });
   return inCallOrder(messages.reverse());
 }
@@ -44,12 +49,16 @@ export function messagesFrom(db: Database, messageId: string): Message[] {
   return messages.slice(messages.findIndex(({ id }) => id === messageId));
 }
 
-/** Results are stored as they arrive, and read in the order in which they were asked for. */
-function inCallOrder(messages: Message[]): Message[] {
-  const results = new Map(messages.flatMap((m) => (m.role === "tool" ? [[m.call_id, m]] : [])));
-  return messages.flatMap((message): Message[] => {
-    if (message.role === "tool") return [];
-    const calls = message.role === "ai" ? message.calls : [];
-    return [message, ...calls.flatMap(({ id }) => results.get(id) ?? [])];
-  });
+/** The ids of the input to each reply among `segments` that never got a message. */
+export function unansweredIn(db: Database, segments: number[]): string[] {
+  const rows = db.all<{ id: string }>(
+    `SELECT message_id AS id FROM events INDEXED BY transcripts
+     WHERE conversation = ?1 AND segment IN (
+       SELECT parent FROM segments
+       WHERE n IN (SELECT value FROM json_each(?2)) AND source = 'loop'
+         AND NOT EXISTS (SELECT 1 FROM events WHERE conversation = ?1 AND segment = n))`,
+    ROOT,
+    JSON.stringify(segments),
+  );
+  return rows.map(({ id }) => id);
 }

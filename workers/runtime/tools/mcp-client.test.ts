@@ -179,6 +179,39 @@ test("a call that only reads is tried again", async () => {
   expect(await session.call("read", {}, NEVER)).toEqual({ status: "success", content: "Found" });
 });
 
+test.each([
+  [404, "Not found"],
+  [400, "No valid session ID provided"],
+])("a session that expired with HTTP %s is opened again, once", async (code, words) => {
+  const done = answer({ content: [{ type: "text", text: "Written" }] });
+  const server = await scripted((request, response) =>
+    (request.headers["mcp-session-id"] === "1" ? status(code, words) : done)(request, response),
+  );
+  const { handler } = server;
+  server.handler = (request, response) => {
+    response.setHeader("mcp-session-id", sent(server, "initialize").length);
+    return handler(request, response);
+  };
+  const session = await connect(server.url);
+  const results = await Promise.all([1, 2].map(() => session.call("write", {}, NEVER)));
+  expect(results.map(({ content }) => content)).toEqual(["Written", "Written"]);
+  expect([sent(server, "initialize").length, sent(server, "tools/call").length]).toEqual([2, 4]);
+});
+
+test("a call whose session expires after it was accepted is unknown, and not sent again", async () => {
+  const server = await scripted((_request, response) => {
+    openStream(response).end("id: 1\nretry: 1\ndata: \n\n");
+  });
+  const { handler } = server;
+  server.handler = (request, response) => {
+    response.setHeader("mcp-session-id", "1");
+    return (request.method === "GET" ? status(404) : handler)(request, response);
+  };
+  const { content } = await (await connect(server.url)).call("write", {}, NEVER);
+  expect(content).toContain("outcome unknown");
+  expect(sent(server, "tools/call")).toHaveLength(1);
+});
+
 test("an abort closes the request, tells the server and throws its reason", async () => {
   const stop = new AbortController();
   const server = await scripted((...args) => {

@@ -1,4 +1,4 @@
-import type { CallToolResult, Client, Tool } from "@modelcontextprotocol/client";
+import type { CallToolResult, Tool } from "@modelcontextprotocol/client";
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { McpToolRecord } from "../../../src/shared/records/tool.ts";
 import type { ToolSpec } from "../models/request.ts";
@@ -7,7 +7,8 @@ import { excerpt, redact } from "../outbound/redact.ts";
 import { retrying } from "../outbound/retry.ts";
 import type { Credentials } from "./credentials.ts";
 import { failureText } from "./failures.ts";
-import { exchange, failUnansweredRequests, type McpOptions, mcpFetch } from "./mcp-wire.ts";
+import { McpLine } from "./mcp-line.ts";
+import type { McpOptions } from "./mcp-wire.ts";
 
 export interface McpResult {
   status: "success" | "error";
@@ -31,36 +32,13 @@ export interface McpSession {
   close(): Promise<void>;
 }
 
-/** Our own limit ends a request first, and names itself. */
-const NO_TIMEOUT = 2 ** 31 - 1;
-const GOODBYE_MS = 2000;
-
 /** Connects to an MCP server and lists its tools, or throws a `MandateError` with the cause. */
 export async function connectMcp(tool: McpToolRecord, options: McpOptions): Promise<McpSession> {
-  const { limits, secret } = options;
-  const { Client, StreamableHTTPClientTransport } = await import("@modelcontextprotocol/client");
-  const client = new Client(
-    { name: "mandate", version: "1" },
-    { versionNegotiation: { mode: "auto" } },
-  );
-  const transport = new StreamableHTTPClientTransport(new URL(tool.url), {
-    fetch: mcpFetch(options),
-  });
-
-  async function close(): Promise<void> {
-    const goodbye = exchange(limits, AbortSignal.timeout(GOODBYE_MS), () =>
-      transport.terminateSession(),
-    );
-    await goodbye.catch(() => undefined);
-    await transport.close();
-  }
-
-  const listed = await exchange(limits, options.signal, async (signal) => {
-    await client.connect(transport, { signal, timeout: NO_TIMEOUT });
-    failUnansweredRequests(transport);
-    return client.listTools(undefined, { signal, timeout: NO_TIMEOUT });
-  }).catch(async (error: Error) => {
-    await transport.close();
+  const { secret } = options;
+  const line = new McpLine(tool.url, options);
+  const listing = line.send((client, how) => client.listTools(undefined, how), options.signal);
+  const listed = await listing.catch(async (error: Error) => {
+    await line.close();
     options.signal.throwIfAborted();
     const message = `The MCP server "${tool.name}" ${excerpt(error.message, secret)}`;
     throw new MandateError("tool_error", message, { tool: tool.name });
@@ -82,32 +60,32 @@ export async function connectMcp(tool: McpToolRecord, options: McpOptions): Prom
     async call(name, args, signal, credentials) {
       const definition = offered.get(name);
       const given = credentials ?? { secret };
-      if (definition) return callTool(client, definition, args, { limits, signal }, given);
+      if (definition) return callTool(line, definition, args, signal, given);
       return { status: "error", content: `The MCP server "${tool.name}" has no tool "${name}".` };
     },
-    close,
+    close: () => line.close(),
   };
 }
 
 async function callTool(
-  client: Client,
+  line: McpLine,
   tool: Tool,
   args: Record<string, unknown>,
-  { limits, signal }: Pick<McpOptions, "limits" | "signal">,
+  signal: AbortSignal,
   credentials: Partial<Credentials>,
 ): Promise<McpResult> {
   // A model reads the result, so one that strays from the server's own schema is still of use.
   const toolDefinition = { ...tool, outputSchema: undefined };
-  const call = (signal: AbortSignal): Promise<CallToolResult> =>
-    client.callTool(
-      { name: tool.name, arguments: args },
-      { signal, timeout: NO_TIMEOUT, toolDefinition },
-    );
+  const params = { name: tool.name, arguments: args };
   let { headers, secret } = credentials;
   let tries = 0;
   async function send(): Promise<CallToolResult> {
     if (tries++ > 0 && credentials.renew) ({ headers, secret } = await credentials.renew());
-    return exchange(limits, signal, call, headers);
+    return line.send(
+      (client, how) => client.callTool(params, { ...how, toolDefinition }),
+      signal,
+      headers,
+    );
   }
   try {
     const result = await (isIdempotent(tool) ? retrying(send, signal) : send());

@@ -29,6 +29,8 @@ interface Exchange {
   /** In place of the session's. */
   headers?: Record<string, string>;
   response?: Response;
+  /** The server has taken a request, so a later refusal does not mean that nothing was done. */
+  accepted?: boolean;
 }
 
 /** The MCP client has one `fetch` for all calls, and does not say which call a request is for. */
@@ -54,8 +56,9 @@ export function exchange<T>(
       if (error instanceof RequestFailure) throw error;
       const { response } = state;
       const message = error instanceof Error ? error.message : String(error);
-      if (response && !response.ok) throw statusFailure(response, message);
-      throw new RequestFailure(`failed: ${message}`);
+      if (!response || response.ok) throw new RequestFailure(`failed: ${message}`);
+      const refusal = statusFailure(response, message);
+      throw state.accepted ? new RequestFailure(refusal.message) : refusal;
     } finally {
       signal.removeEventListener("abort", stop);
     }
@@ -77,7 +80,7 @@ export function mcpFetch({ headers, limits, allowLoopback }: McpOptions): FetchL
       const signal = AbortSignal.any([init.signal, state?.signal].filter((one) => !!one));
       const request = { ...init, headers: all, signal };
       const response = await guardedFetch(new URL(url), request, allowLoopback);
-      if (state) state.response = response;
+      if (state) Object.assign(state, { response, accepted: state.accepted || response.ok });
       if (!response.body) return response;
       return new Response(bounded(response, limits, state), response);
     } catch (error) {
