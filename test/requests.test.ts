@@ -172,6 +172,20 @@ describe("a message that the provider refuses", () => {
     expect((await run.trace()).calls.at(-1).notes).toEqual([expect.stringContaining("left out")]);
     expect(await thread.messages()).toHaveLength(7);
   });
+
+  it("gives way to a notice when it is a result", async () => {
+    const thread = await bossWith(undefined);
+    mandate.provider.follow(({ model, user, messages }) => {
+      if (model === "aide") return "Something filtered.";
+      if (JSON.stringify(messages).includes("filtered")) {
+        return (_request, response) => response.writeHead(400).end();
+      }
+      return user === "Go." ? { calls: [task("aide")] } : "Noted.";
+    });
+    expect((await thread.send("Go.")).status).toBe("error");
+    expect((await thread.send("Next.")).status).toBe("success");
+    expect(last("boss").messages[2].content).toContain("may have taken effect");
+  });
 });
 
 describe("a model", () => {

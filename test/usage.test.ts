@@ -144,7 +144,7 @@ describe("usage", () => {
     await thread.start("Go.");
     await expect.poll(() => mandate.provider.promptsOf("helper")).toHaveLength(1);
     await thread.user.ok("DELETE", `/threads/${thread.id}`);
-    expect(await total()).toBe(15);
+    expect(await usage("group_by=model&model=boss")).toMatchObject([{ total_tokens: 15 }]);
   });
 
   it("counts a repeated report once, and a run id that is used again twice", async () => {

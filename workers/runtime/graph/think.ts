@@ -9,6 +9,7 @@ import { askModel } from "./ask-model.ts";
 import { compose, type Draft } from "./compose.ts";
 import type { Conversation } from "./conversation.ts";
 import { readOutput } from "./output.ts";
+import { isAboutContent, unansweredOf, without } from "./unanswered.ts";
 import { fit } from "./window.ts";
 
 /** The shares of a model's window to fill, each after the provider has refused the one before. */
@@ -68,17 +69,13 @@ async function askForOutput(
   }
 }
 
-/**
- * A user's message is kept when its run fails. If the message was the cause, through its length, an
- * image or a content filter, it would fail every later run too.
- */
+/** What a failed turn left unanswered is kept. If that was the cause, it must not fail this one. */
 async function askPastRefusals(
   conversation: Conversation,
   model: ModelRecord,
   draft: Draft,
 ): Promise<AiMessage> {
-  const ids = new Set(conversation.attempt.turn.unanswered);
-  const unanswered = draft.request.messages.filter(({ id }) => ids.has(id));
+  const unanswered = unansweredOf(draft.request.messages, conversation.attempt.turn.unanswered);
   const tooLong = unanswered.filter((message) => tokensOfMessage(message) > model.context_window);
   try {
     return await askWithinWindow(conversation, model, without(draft, tooLong));
@@ -86,18 +83,6 @@ async function askPastRefusals(
     if (unanswered.length === tooLong.length || !isAboutContent(error)) throw error;
     return askWithinWindow(conversation, model, without(draft, unanswered));
   }
-}
-
-function without({ request, notes }: Draft, left: Message[]): Draft {
-  if (left.length === 0) return { request, notes };
-  const messages = request.messages.filter((message) => !left.includes(message));
-  const note = `Earlier messages that got no answer were left out: ${left.length}.`;
-  return { request: { ...request, messages }, notes: [...notes, note] };
-}
-
-function isAboutContent(error: unknown): boolean {
-  const status = error instanceof MandateError && error.details?.status;
-  return hasCode(error, "context_overflow") || status === 400 || status === 415 || status === 422;
 }
 
 /** Our count of tokens is an estimate, so the provider has the last word on what fits. */
