@@ -5,9 +5,9 @@ import { streamSSE } from "hono/streaming";
 export interface Turn {
   /** The names of the tools on offer, which tell one agent from another. */
   tools: string[];
-  /** The last user message. */
+  /** The last user message, other than the "Continue." that the chat sends after a stop. */
   request: string;
-  /** The tool results since that message, in call order. */
+  /** The tool results since the last user message, in call order. */
   results: { tool: string; text: string }[];
   /** The artifacts that the conversation holds placeholders for, oldest first. */
   artifactIds: string[];
@@ -63,13 +63,16 @@ export function offlineModel(rules: (turn: Turn) => Reply): Hono {
 function turnOf({ messages, tools = [] }: ChatRequest): Turn {
   const start = messages.findLastIndex(({ role }) => role === "user");
   const turn = messages.slice(start);
+  const asked = messages.findLast(
+    ({ role, content }) => role === "user" && content !== "Continue.",
+  );
   const calls = turn.flatMap(({ tool_calls = [] }) => tool_calls);
   const placeholders = messages
     .filter(({ role }) => role === "tool")
     .flatMap(({ content }) => [...(content ?? "").matchAll(PLACEHOLDER)]);
   return {
     tools: tools.map((tool) => tool.function.name),
-    request: turn[0]?.content ?? "",
+    request: asked?.content ?? "",
     results: calls.map((call) => ({
       tool: call.function.name,
       text: turn.find(({ tool_call_id }) => tool_call_id === call.id)?.content ?? "",

@@ -27,6 +27,7 @@ beforeAll(async () => {
     { kind: "tool", name: "ask_user", type: "ask_user" },
     mandate.agent("boss", {
       subagents: ["writer", { name: "billing", run: "either" }],
+      tools: [{ name: "ask_user", include: "on_request" }],
       prompt: "The user is on {{state.page}}.",
       state: { page: { type: "string", client_writable: true } },
     }),
@@ -134,6 +135,18 @@ describeInBrowser("<mandate-chat> on another origin", () => {
     expect(await chat.texts(REPLIES)).toEqual(["First half, second half."]);
     expect(await chat.texts(".reply strong")).toEqual(["First"]);
     expect(mandate.provider.prompts).toHaveLength(1);
+
+    mandate.provider.follow(() => "Welcome back.");
+    await chat.page.evaluate(`{
+      const { getToken } = chat;
+      chat.getToken = () => window.isBack && getToken();
+    }`);
+    await chat.page.getByText("You are signed out.").waitFor();
+    await chat.page.evaluate("window.isBack = true");
+    await chat.say("Again");
+    await expect
+      .poll(() => chat.texts(REPLIES))
+      .toEqual(["First half, second half.", "Welcome back."]);
   });
 
   it("stops, retries, and says in plain words what failed", async () => {
@@ -159,6 +172,17 @@ describeInBrowser("<mandate-chat> on another origin", () => {
       expect.stringMatching(/Hello$/),
       expect.stringMatching(/At last.$/),
     ]);
+
+    replies.push({ calls: [task("writer")] }, halting("Writing", "").reply, "Going on.");
+    await chat.say("More");
+    await chat.sees("Writing");
+    await chat.button("Stop").click();
+    await chat.button("Continue").click();
+    await chat.sees("Going on.");
+    expect(await chat.log.getByLabel("Not done").count()).toBe(1);
+    expect(JSON.stringify(mandate.provider.prompts.at(-1)!.messages)).toMatch(
+      /cancelled.*Continue/,
+    );
   });
 
   it("keeps a refused message for editing, and no thread of it", async () => {
@@ -198,10 +222,17 @@ describeInBrowser("<mandate-chat> on another origin", () => {
 
   it("answers a question from its form or the composer, and declines a call", async () => {
     const ask = (question: string): Call => ["ask_user", { question, options: ["Red", "Blue"] }];
-    const calls: Call[] = [ask("Colour?"), ask("Size?"), ["refund", { amount: 1 }]];
+    const calls: Call[] = [
+      ask("Colour?"),
+      ask("Size?"),
+      ["refund", { amount: 1, to: "\u202e12\u{e0041}" }],
+    ];
     bossCalls([task("billing")], { billing: { calls } });
     await using chat = await open();
+    await chat.page.evaluate(`chat.setAttribute("resources", "tool:ask_user")`);
     await chat.say("Go");
+    await expect.poll(() => chat.texts("dd")).toEqual(["1", "\\u202e12\\udb40\\udc41"]);
+    expect(JSON.stringify(mandate.provider.promptsOf("boss")[0])).toContain("ask_user");
     await chat.button("Decline").click();
     await chat.sees("Declined");
     await chat.log.getByRole("group").filter({ hasText: "Colour?" }).getByText("Blue").click();
@@ -229,7 +260,9 @@ describeInBrowser("<mandate-chat> on another origin", () => {
       return results.length ? "Started." : { calls: [["start_job", task("billing")[1]]] };
     });
     await using chat = await open();
+    await chat.page.route(/v1\/approvals\?/, (route) => route.abort(), { times: 1 });
     await chat.say("Go");
+    await chat.button("Try again").click();
     await chat.button("Approve").click();
     await chat.button("Summarize").click();
     await expect
@@ -239,7 +272,8 @@ describeInBrowser("<mandate-chat> on another origin", () => {
         expect.stringMatching(/Check job [\w-]{36} and summarize the results/),
       ]);
     expect(await chat.texts(".artifact-label strong")).toEqual(["Receipt"]);
-    expect(chat.page.errors).toEqual([]);
+    expect(await chat.page.getByRole("alert").count()).toBe(0);
+    expect(chat.page.errors).toEqual([expect.stringContaining("ERR_FAILED")]);
   });
 
   it("lets no model text run a script, load anything or carry a formula", async () => {

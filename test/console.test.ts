@@ -46,6 +46,9 @@ describeInBrowser("the console", () => {
       mandate.agent("writer", { description: MARKUP }),
       mandate.agent("boss", { subagents: ["writer"] }),
       mandate.agent("cashier", { tools: ["refund"] }),
+      { kind: "tool", name: "ask_user", type: "ask_user" },
+      mandate.agent("asker", { tools: ["ask_user"] }),
+      mandate.agent("planner", { subagents: [{ name: "asker", run: "background" }] }),
       mandate.agent("painter"),
       mandate.agent("studio", { subagents: ["painter"] }),
       mandate.agent("vault"),
@@ -55,6 +58,8 @@ describeInBrowser("the console", () => {
       if (model === "writer") return `Here. ${artifact("Q3 report", `Sales rose. ${MARKUP}`)}`;
       if (model === "painter") return artifact("Poster", POSTER, "text/html");
       if (results.length > 0) return "All done.";
+      if (model === "planner") return { calls: [["start_job", task("asker")[1]]] };
+      if (model === "asker") return { calls: [["ask_user", { question: "Which day?" }]] };
       if (model === "studio") return { calls: [task("painter")] };
       if (model === "boss") return { calls: [task("writer")] };
       if (model === "cashier") return { calls: [["refund", { amount: 120 }]] };
@@ -114,6 +119,25 @@ describeInBrowser("the console", () => {
     await key.press("Enter");
     await textOf(page.getByRole("banner")).toContain("dana acme");
     expect(page.errors).toEqual([expect.stringContaining("of 401")]);
+  });
+
+  test("unsaved edits outlast a credential, and never reach the next person", async () => {
+    await using page = await open("records/skill/notes");
+    await page.getByLabel("YAML").fill("My secret plan");
+    const ended = { status: 401, json: { error: { code: "unauthenticated", message: "Ended." } } };
+    await page.route(/v1\/runs/, (route) => route.fulfill(ended), { times: 1 });
+    await page.go("runs");
+    await page.button("Sign in again").click();
+    await page.enter("API key or token", mandate.admin.token);
+    await page.go("records/skill/notes");
+    expect(await page.getByLabel("YAML").inputValue()).toBe("My secret plan");
+
+    await page.goto(
+      `${mandate.url}/console/#key=${(await mandate.user({ subject: "eve" })).token}`,
+    );
+    await textOf(page.getByRole("banner")).toContain("eve acme");
+    await page.go("records/skill/notes");
+    expect(await page.getByLabel("YAML").inputValue()).not.toContain("secret");
   });
 
   test("the inspector shows a result as the screen got it, beside the parent's placeholder", async () => {
@@ -296,6 +320,44 @@ describeInBrowser("the console", () => {
     );
     await page.enter("Roles", "");
     await textOf(rows).toContain("model:vault use Denied No role or policy allows it");
+  });
+
+  test("a job is answered, a call is rejected, a stale one goes, and a long list has more", async () => {
+    const user = await mandate.user({ tenant: "globex" });
+    const threads = [await openThread(user, "cashier"), await openThread(user, "cashier")];
+    const planning = await openThread(user, "planner");
+    await Promise.all([...threads, planning].map((thread) => thread.send("Go.")));
+    const waiting = async () => (await user.ok("GET", "/v1/approvals")).approvals;
+    await expect.poll(waiting).toHaveLength(3);
+    await using page = await open("access/approvals");
+    await page.enter("Which day?", "Friday");
+    await expect.poll(planning.jobs).toMatchObject([{ status: "completed" }]);
+    expect(mandate.provider.promptsOf("asker").at(-1)!.results.join()).toContain("Friday");
+    await page.getByText("Which day?").waitFor({ state: "detached" });
+    await page.getByLabel("Reason for rejecting").first().fill("Too much.");
+    await page.button("Reject").first().click();
+    await expect.poll(() => page.button("Reject").count()).toBe(1);
+    await expect
+      .poll(() => mandate.provider.promptsOf("cashier").flatMap(({ results }) => results))
+      .toEqual([expect.stringContaining("Too much.")]);
+
+    await expect.poll(waiting).toHaveLength(1);
+    const [{ id }] = await waiting();
+    await user.ok("POST", `/v1/approvals/${id}`, { type: "reject" });
+    await page.button("Approve").click();
+    await page.getByText("Your answer changed nothing").waitFor();
+    await page.getByText("Nothing waits for you").waitFor();
+
+    const skill = (_: unknown, n: number) => ({
+      kind: "skill",
+      name: `s${n}`,
+      description: "A",
+      body: "B",
+    });
+    await mandate.apply(...Array.from({ length: 51 }, skill));
+    await page.go("access/audit?event=record");
+    await page.button("Show more").click();
+    await expect.poll(() => page.getByRole("link", { name: /^skill: ?s\d+$/ }).count()).toBe(51);
   });
 
   test("an approval is edited and given, and shows in the audit log and in usage", async () => {

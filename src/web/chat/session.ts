@@ -42,8 +42,8 @@ export class Session {
   jobQuestions: Asked[] = [];
   /** `new` until the thread exists, and `gone` once it does not. */
   link: "new" | "loading" | "live" | "lost" | "refused" | "gone" = "new";
-  /** Why the stream or the user's last action failed. */
-  problem: unknown;
+  /** What last failed, other than a run or its request, and the way to try it again. */
+  problem: { error: unknown; retry(): void } | undefined;
   readonly #host: Host;
   readonly #closing = new AbortController();
   /** What a replay fills, so that the screen changes once, at its end. */
@@ -74,7 +74,7 @@ export class Session {
     if (found && found.length === 0) return this.#set({ link: "gone" });
     await follow(connection, this.threadId, { onEvent, onLost }, signal).catch((error) => {
       if (error.code === "not_found") this.#set({ link: "gone" });
-      else this.#fail(error, { link: "refused" });
+      else this.#fail(error, () => this.open(), { link: "refused" });
     });
   }
 
@@ -139,6 +139,7 @@ export class Session {
     if (asked.job_id) {
       const request = { params: { id: asked.id }, body: decision };
       await this.#host.connection.json("POST /v1/approvals/{id}", request);
+      this.#rejoin();
       return this.#readJobQuestions();
     }
     await this.#start({ run_id: crypto.randomUUID(), command: commandOf(asked, decision) });
@@ -175,6 +176,7 @@ export class Session {
       if (isFirst && !this.#mayHaveRun) await threads.delete(thread_id).catch(() => {});
       throw error;
     }
+    this.#rejoin();
     if (!isFirst || this.#closing.signal.aborted) return;
     threads.remembered = thread_id;
     void this.open();
@@ -184,7 +186,15 @@ export class Session {
     this.#set({ problem: undefined });
     await this.#host.connection
       .send(address, { params: { thread_id: this.threadId, ...params } })
-      .catch((error) => this.#fail(error));
+      .then(
+        () => this.#rejoin(),
+        (error) => this.#fail(error, () => this.#act(address, params)),
+      );
+  }
+
+  /** A request has been let in, so a stream that was refused would be too. */
+  #rejoin(): void {
+    if (this.link === "refused") void this.open();
   }
 
   #hear(event: ScreenEvent): void {
@@ -195,6 +205,7 @@ export class Session {
       this.transcript = this.#next ?? this.transcript;
       this.#next = undefined;
       this.link = "live";
+      this.problem = undefined;
     }
     if (this.#next) return;
     if (event.type === "ready" || event.type === "job") void this.#readJobQuestions();
@@ -222,13 +233,17 @@ export class Session {
       const asked = waits ? await jobQuestions(this.#host.connection, this.threadId) : [];
       if (read === this.#jobReads) this.#set({ jobQuestions: asked });
     } catch (error) {
-      this.#fail(error);
+      this.#fail(error, () => this.#readJobQuestions());
     }
   }
 
-  #fail(problem: unknown, change: Partial<Session> = {}): void {
-    this.#host.onError(problem);
-    this.#set({ problem, ...change });
+  #fail(error: unknown, again: () => Promise<void>, change: Partial<Session> = {}): void {
+    const retry = (): void => {
+      this.#set({ problem: undefined });
+      void again();
+    };
+    this.#host.onError(error);
+    this.#set({ problem: { error, retry }, ...change });
   }
 
   #set(change: Partial<Session>): void {

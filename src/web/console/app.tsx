@@ -1,15 +1,18 @@
 import type { VNode } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import { createClient } from "../../client/client.ts";
+import { ownerOf } from "../../shared/actor.ts";
 import { useLoad } from "./load.ts";
 import { takeLinkedKey, useHash } from "./location.ts";
 import { SessionContext } from "./session.ts";
 import { Shell } from "./shell.tsx";
 import { SignIn } from "./sign-in.tsx";
-import { useStored } from "./stored.ts";
+import { storeFor, useStored } from "./stored.ts";
+
+const CREDENTIAL = "credential";
 
 export function App(): VNode | null {
-  const [credential, setCredential] = useStored<string>("credential");
+  const [credential, setCredential] = useStored<string>(CREDENTIAL);
   const hash = useHash();
   useLayoutEffect(() => {
     const key = takeLinkedKey();
@@ -19,7 +22,9 @@ export function App(): VNode | null {
   const session = useLoad(async () => {
     if (!credential) return null;
     const api = createClient({ url: location.origin, token: credential });
-    return { api, credential, me: await api("GET /v1/me"), signOut };
+    const me = await api("GET /v1/me");
+    storeFor(ownerOf({ ...me.actor, tenant: me.actor.tenant ?? null }), CREDENTIAL);
+    return { api, credential, me, signOut, signInAgain: () => setCredential(undefined) };
   }, [credential]);
 
   /** Unsaved edits and test users go too, since the next person may have other rights. */

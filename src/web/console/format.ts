@@ -1,3 +1,5 @@
+import { exactText } from "../parts/exact-text.ts";
+
 const WHOLE = new Intl.NumberFormat("en");
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "short" });
@@ -36,11 +38,8 @@ export function shortId(id: string): string {
   return id.slice(0, 8);
 }
 
-/** Marks that reorder text are spelled out, so that arguments read as they will be sent. */
 export function prettyJson(value: unknown): string {
-  const spelled = (mark: string): string =>
-    `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(value, null, 2).replace(/\p{Bidi_Control}/gu, spelled);
+  return exactText(JSON.stringify(value, null, 2));
 }
 
 /** What a comma-separated field holds. */

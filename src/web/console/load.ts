@@ -11,14 +11,16 @@ export interface Loading<T> {
 export function useLoad<T>(load: () => Promise<T>, inputs: unknown[]): Loading<T> {
   const key = JSON.stringify(inputs);
   const [state, setState] = useState<{ key: string; value?: T; error?: Error }>();
-  const latest = useRef(0);
+  const { current: turns } = useRef({ begun: 0, shown: 0 });
   async function reload(): Promise<void> {
-    const turn = ++latest.current;
+    const turn = ++turns.begun;
     const news = await load().then(
       (value) => ({ value, error: undefined }),
       (error: Error) => ({ error }),
     );
-    if (turn !== latest.current) return;
+    // Waiting for the latest would show nothing while loads take longer than `useFollow` waits.
+    if (turn < turns.shown) return;
+    turns.shown = turn;
     setState((old) => ({ ...(old?.key === key && old), ...news, key }));
   }
   useEffect(() => void reload(), [key]);

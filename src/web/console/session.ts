@@ -8,6 +8,8 @@ export interface Session {
   credential: string;
   me: AnswerOf<"GET /v1/me">;
   signOut(): void;
+  /** Asks for another credential. Unsaved edits stay if it is the same person's. */
+  signInAgain(): void;
 }
 
 export const SessionContext = createContext<Session | undefined>(undefined);

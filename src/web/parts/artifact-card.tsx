@@ -6,12 +6,13 @@ import { ArtifactView } from "./artifact-view.tsx";
 import { CopyButton, IconButton } from "./buttons.tsx";
 import { withoutFormulas } from "./csv.ts";
 import { fileNameOf, formatOf } from "./formats.ts";
+import { saveFile } from "./save.ts";
 
 const ICONS = { markdown: FileText, table: Table2, page: AppWindow, code: Code };
 /** Without it, Excel reads a CSV file in the system's own encoding. */
 const BYTE_ORDER_MARK = "\ufeff";
 
-export interface ArtifactCardProps {
+interface ArtifactCardProps {
   artifact: Artifact;
   /** Fetches the body. It is called when the body is first needed. */
   load(): Promise<string>;
@@ -41,7 +42,7 @@ export function ArtifactCard({ artifact, load }: ArtifactCardProps): JSX.Element
 
   const exported = (): Promise<string> => (isTable ? read().then(withoutFormulas) : read());
   const download = (text: string): void =>
-    save(fileNameOf(title, format), isTable ? BYTE_ORDER_MARK + text : text);
+    saveFile(fileNameOf(title, format), isTable ? BYTE_ORDER_MARK + text : text);
   const close = (): void => setOpen(false);
   function open(): void {
     setOpen(true);
@@ -117,11 +118,4 @@ function Viewer({ title, actions, children, onClose }: ViewerProps): JSX.Element
       </div>
     </dialog>
   );
-}
-
-/** The blob's URL has the page's origin, so its type is one that a browser never renders. */
-function save(download: string, text: string): void {
-  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
-  Object.assign(document.createElement("a"), { href, download }).click();
-  URL.revokeObjectURL(href);
 }

@@ -86,13 +86,11 @@ export function Chat(props: ChatProps): JSX.Element {
               <WifiOff size={15} aria-hidden="true" /> Reconnecting…
             </p>
           )}
-          {session.problem !== undefined && (
-            <Problem error={session.problem}>
-              {session.link === "refused" && (
-                <button type="button" onClick={() => session.open()}>
-                  Try again
-                </button>
-              )}
+          {session.problem && (
+            <Problem error={session.problem.error}>
+              <button type="button" onClick={session.problem.retry}>
+                Try again
+              </button>
             </Problem>
           )}
           <Composer

@@ -1,5 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { exactText } from "../../parts/exact-text.ts";
 import type { Decision } from "../answers.ts";
 import { labelOf } from "../wording.ts";
 
@@ -14,8 +15,8 @@ export function Arguments({ args }: { args: Args }): JSX.Element {
     <dl class="arguments">
       {Object.entries(args).map(([name, value]) => (
         <div key={name}>
-          <dt>{labelOf(name)}</dt>
-          <dd>{textOf(value)}</dd>
+          <dt>{exactText(labelOf(name))}</dt>
+          <dd>{exactText(textOf(value))}</dd>
         </div>
       ))}
     </dl>

@@ -2,6 +2,7 @@ import { Inbox } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { AnswerOf, RequestOf } from "../../../client/client.ts";
+import { MandateError } from "../../../shared/errors.ts";
 import { prettyJson, shortId } from "../format.ts";
 import { everyPage, useAction, useFollow, useLoad } from "../load.ts";
 import { hrefTo } from "../location.ts";
@@ -18,7 +19,7 @@ const DONE = { approve: "Approved", edit: "Approved", reject: "Rejected", reply:
 
 export function Approvals(): VNode {
   const { api } = useSession();
-  const [last, setLast] = useState<{ words: string; run_id: string }>();
+  const [last, setLast] = useState<VNode>();
   const approvals = useLoad(
     () =>
       everyPage(async (after?: number) => {
@@ -30,18 +31,28 @@ export function Approvals(): VNode {
   useFollow(approvals, approvals.value?.length === 0);
 
   async function answer({ id, tool }: Approval, body: Answer): Promise<void> {
-    const { run_id } = await api("POST /v1/approvals/{id}", { params: { id }, body });
-    setLast({ words: `${DONE[body.type]} ${tool}.`, run_id });
+    try {
+      const { run_id } = await api("POST /v1/approvals/{id}", { params: { id }, body });
+      setLast(
+        <Notice tone="success">
+          {DONE[body.type]} {tool}. The turn goes on in{" "}
+          <a href={hrefTo(["runs", run_id])}>run {shortId(run_id)}</a>.
+        </Notice>,
+      );
+    } catch (error) {
+      if (!(error instanceof MandateError && ["conflict", "not_found"].includes(error.code)))
+        throw error;
+      setLast(
+        <Notice tone="warning" title="Your answer changed nothing">
+          {error.message}
+        </Notice>,
+      );
+    }
     await approvals.reload();
   }
   return (
     <>
-      {last && (
-        <Notice tone="success">
-          {last.words} The turn goes on in{" "}
-          <a href={hrefTo(["runs", last.run_id])}>run {shortId(last.run_id)}</a>.
-        </Notice>
-      )}
+      {last}
       <Loaded from={approvals}>
         {(rows) =>
           rows.length > 0 ? (

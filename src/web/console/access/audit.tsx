@@ -1,6 +1,7 @@
 import { Download, ScrollText } from "lucide-preact";
 import type { VNode } from "preact";
 import { type AnswerOf, send } from "../../../client/client.ts";
+import { saveFile } from "../../parts/save.ts";
 import { prettyJson, shortId } from "../format.ts";
 import { useAction, usePages } from "../load.ts";
 import { hrefTo, type Query, refine } from "../location.ts";
@@ -71,9 +72,7 @@ export function Audit({ query }: { query: Query }): VNode {
   async function download(): Promise<void> {
     const client = { url: location.origin, token: credential };
     const response = await send(client, "GET /v1/audit/export", { query: filter });
-    const href = URL.createObjectURL(await response.blob());
-    Object.assign(document.createElement("a"), { href, download: "audit.jsonl" }).click();
-    URL.revokeObjectURL(href);
+    saveFile("audit.jsonl", await response.blob());
   }
   return (
     <>

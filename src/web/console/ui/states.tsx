@@ -39,14 +39,14 @@ interface LoadedProps<T> {
 
 /** Shows a value once it is there, or else why it is not. */
 export function Loaded<T>({ from: { value, error, reload }, children }: LoadedProps<T>): VNode {
-  const { signOut } = useSession();
+  const { signInAgain } = useSession();
   const ended = error instanceof MandateError && error.code === "unauthenticated";
   return (
     <>
       {error && (
         <div class="load-failure">
           <Failure error={error} />
-          <button type="button" class="button" onClick={ended ? signOut : reload}>
+          <button type="button" class="button" onClick={ended ? signInAgain : reload}>
             {ended ? "Sign in again" : "Try again"}
           </button>
         </div>
