@@ -66,6 +66,30 @@ async function interruptFor(thread: Thread, amount: number) {
 }
 
 describe("an approval inside a subagent", () => {
+  it("leaves a remembered call whole, though another call ran during its pause", async () => {
+    await mandate.apply(
+      mandate.agent("chief", { subagents: ["desk"] }),
+      mandate.agent("desk", { subagents: [{ name: "billing", memory: "thread" }] }),
+    );
+    const asked = Promise.withResolvers<void>();
+    mandate.provider.follow(async ({ model, user, results }) => {
+      if (results.length) return `${model} did ${user}`;
+      if (model === "chief") return { calls: user.split(",").map((part) => task("desk", part)) };
+      if (model === "desk" && user === "late") await asked.promise;
+      if (model === "desk") return { calls: [task("billing", user)] };
+      asked.resolve();
+      return user === "early" ? { calls: [["refund", { amount: 5 }]] } : `billing did ${user}`;
+    });
+    const thread = await openThread(await mandate.user(), "chief");
+    await thread.send("late,early");
+    await thread.resume(APPROVE);
+    await thread.send("again");
+    const heard = last("billing").messages.map(({ content }) => content);
+    const from = heard.indexOf("early");
+    expect(heard[from + 3]).toBe("billing did early");
+    expect(heard[heard.indexOf("late") + 1]).toBe("billing did late");
+  });
+
   it("pauses at any depth, and goes on from there without repeating anything", async () => {
     bossCalls(task("lead", "30"), task("billing", "nothing"));
     const thread = await newThread();

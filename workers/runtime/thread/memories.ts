@@ -1,11 +1,10 @@
 /** What outlives a turn for the sake of later requests: remembered subagents, and summaries. */
-import type { Message } from "../../../src/shared/messages.ts";
 import { briefId } from "../ids.ts";
 import type { Recollection, Summary } from "../protocol.ts";
 import type { Database } from "./database.ts";
 import { firstInLine, listJobs } from "./jobs.ts";
 import { chainTo, head } from "./segments.ts";
-import { readMessages } from "./transcript.ts";
+import { readEach } from "./transcript.ts";
 
 /** A subagent's call that succeeded, or one that started a job, which may yet succeed. */
 interface Remembered {
@@ -27,25 +26,17 @@ export function recall(db: Database, key: string, exceptCallId?: string): Recoll
   const remembered = [...new Map(all.map((call) => [call.call_id, call])).values()].filter(
     ({ call_id, segment }) => call_id !== exceptCallId && segments.includes(segment),
   );
-  const conversations = remembered.map(({ call_id }) => call_id);
-  const byBrief = splitAt(readMessages(db, { conversations }), conversations.map(briefId));
+  const byCall = readEach(
+    db,
+    remembered.map(({ call_id }) => call_id),
+  );
   const jobs = new Map(listJobs(db).map((job) => [job.id, job]));
   const calls = remembered.map(({ call_id, job_id = "" }) => {
     const [job, brief_id] = [jobs.get(job_id), briefId(call_id)];
     if (job?.status === "completed") return { thread_id: job.thread_id, brief_id };
-    return byBrief.get(brief_id) ?? [];
+    return byCall.get(call_id) ?? [];
   });
   return { calls, live_job: firstInLine(db, key)?.id };
-}
-
-/** Calls take turns, so the messages of each follow its brief unmixed. */
-function splitAt(messages: Message[], briefIds: string[]): Map<string, Message[]> {
-  const briefs = new Set(briefIds);
-  let current = "";
-  return Map.groupBy(messages, ({ id }) => {
-    if (briefs.has(id)) current = id;
-    return current;
-  });
 }
 
 export function keepSummary(db: Database, summary: Summary): void {

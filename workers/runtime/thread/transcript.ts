@@ -62,3 +62,13 @@ export function unansweredIn(db: Database, segments: number[]): string[] {
   );
   return rows.map(({ id }) => id);
 }
+
+/** The messages of several conversations, by conversation, within the size of one read. */
+export function readEach(db: Database, conversations: string[]): Map<string, Message[]> {
+  const rows = db.all<{ message_id: string; conversation: string }>(
+    "SELECT message_id, conversation FROM events WHERE conversation IN (SELECT value FROM json_each(?))",
+    JSON.stringify(conversations),
+  );
+  const homes = new Map(rows.map((row) => [row.message_id, row.conversation]));
+  return Map.groupBy(readMessages(db, { conversations }), ({ id }) => homes.get(id) ?? ROOT);
+}
