@@ -5,6 +5,10 @@ import { type Rig, startRig } from "./rig.ts";
 
 const HOP_MS = 250;
 
+/** Deleting a row costs as much as writing it, so a run's deltas and trace expire while it is metered. */
+const FORGETFUL = { LIMITS: { delta_days: 0.5 / 86_400, trace_days: 0.5 / 86_400 } };
+const SETTLE_MS = 1500;
+
 /** With the hops slowed down, a lease must last for the whole of the start. */
 const PATIENT = { LIMITS: { lease_seconds: 60 } };
 
@@ -30,12 +34,13 @@ const AWAKE_GB = 2 * 0.128;
 
 /** What production charges for and local workerd hides. */
 export async function cost(): Promise<Table[]> {
-  await using rig = await startRig({ hop_ms: 0 });
+  await using rig = await startRig({ hop_ms: 0 }, FORGETFUL);
   const hops = await hopsBeforeModel(rig);
   const instant = await usageOfRun(rig, 0);
   const paced = await usageOfRun(rig, 50);
   for (const usage of [instant, paced]) usage["Worker CPU ms, at most"] = instant.ms ?? 0;
   const rows = Object.keys(PRICES).map((what) => [what, instant[what] ?? 0, paced[what] ?? 0]);
+  const bytes = await databaseGrowth(rig);
   return [
     {
       title: "One run",
@@ -44,6 +49,7 @@ export async function cost(): Promise<Table[]> {
         ["Hops before the first model call", hops, hops],
         ["Seconds", (instant.ms ?? 0) / 1000, (paced.ms ?? 0) / 1000],
         ...rows,
+        ["D1 bytes added", bytes, bytes],
         ["Dollars for 1,000 runs", dollarsOf(instant), dollarsOf(paced)],
       ],
     },
@@ -69,17 +75,27 @@ async function usageOfRun(rig: Rig, pace_ms: number): Promise<Record<string, num
   const turn = await rig.open();
   rig.model.shape = USUAL;
   await turn();
-  await sleep(200);
+  await sleep(SETTLE_MS);
   rig.logs.length = 0;
   rig.model.shape = { ...USUAL, pace_ms };
   const ms = await turn();
-  await sleep(200);
+  await sleep(SETTLE_MS);
   const usage: Record<string, number> = { ms, "Worker requests": 1 };
   for (const line of rig.logs.filter((line) => line.startsWith('{"meter"'))) {
     const { meter, amount } = JSON.parse(line);
     usage[meter] = (usage[meter] ?? 0) + amount;
   }
   return { ...usage, "Object GB-seconds": (AWAKE_GB * ms) / 1000 };
+}
+
+/** A database grows by whole pages, so this is the mean of many runs. */
+async function databaseGrowth(rig: Rig): Promise<number> {
+  const runs = 100;
+  rig.model.shape = USUAL;
+  const turn = await rig.open();
+  const before = await rig.databaseBytes();
+  await median(runs, turn);
+  return ((await rig.databaseBytes()) - before) / runs;
 }
 
 function dollarsOf(usage: Record<string, number>): number {

@@ -15,6 +15,7 @@ export interface Rig extends AsyncDisposable {
   /** The lines that the workers have logged. */
   logs: string[];
   apply(records: object[]): Promise<void>;
+  databaseBytes(): Promise<number>;
   /** Opens a thread for a new user, since each may start only so many runs a minute. */
   open(): Promise<Turn>;
 }
@@ -72,6 +73,10 @@ export async function startRig(metered?: { hop_ms: number }, vars: object = {}):
     inspector: await miniflare.getInspectorURL(),
     apply: async (records) =>
       void (await post(secrets.serviceApi.ADMIN_KEY, "/v1/apply", { records })),
+    async databaseBytes() {
+      const database = await miniflare.getD1Database("DB");
+      return (await database.prepare("SELECT 1").run()).meta.size_after;
+    },
     async open() {
       const claims = { subject: randomUUID(), tenant: "acme", roles: ["member"] };
       const { token } = JSON.parse(await post(secrets.serviceApi.ADMIN_KEY, "/v1/tokens", claims));
