@@ -35,6 +35,7 @@ CREATE TABLE runs (
   error_code TEXT
 ) STRICT;
 CREATE INDEX runs_by_thread ON runs (owner, root_thread_id, status);
+CREATE INDEX runs_under_way ON runs (id) WHERE ended_at IS NULL;
 CREATE INDEX runs_by_job_thread ON runs (owner, thread_id) WHERE job_id IS NOT NULL;
 
 -- One row for each attempt at a run, so a refusal never replaces the record of an accepted one.
@@ -54,6 +55,7 @@ CREATE TABLE decisions (
   error TEXT,
   created_at INTEGER NOT NULL
 ) STRICT;
-CREATE INDEX decisions_by_run ON decisions (run_id);
+CREATE INDEX decisions_by_run ON decisions (run_id, owner);
+CREATE INDEX decisions_by_owner ON decisions (owner, created_at);
 CREATE INDEX decisions_by_age ON decisions (created_at);
 CREATE INDEX decisions_by_tenant ON decisions (owner ->> 1, created_at, agent);

@@ -22,7 +22,7 @@ CREATE TABLE questions (
 ) STRICT;
 CREATE INDEX questions_by_thread ON questions (owner, root_thread_id);
 CREATE INDEX questions_by_role ON questions (tenant, role) WHERE closed_at IS NULL;
-CREATE INDEX questions_by_age ON questions (closed_at);
+CREATE INDEX questions_by_age ON questions (closed_at) WHERE closed_at IS NOT NULL;
 
 -- The callback URLs that were handed out, by the hash of their token.
 CREATE TABLE callbacks (
@@ -54,7 +54,7 @@ CREATE TABLE usage (
   input_tokens INTEGER NOT NULL,
   output_tokens INTEGER NOT NULL,
   estimated INTEGER NOT NULL,
-  UNIQUE (report_id, agent, model)
+  UNIQUE (run_id, report_id, agent, model)
 ) STRICT;
 CREATE INDEX usage_by_day ON usage (day);
 CREATE INDEX usage_by_tenant ON usage (tenant, day);

@@ -278,6 +278,36 @@ describe("there is no way up", () => {
     expect((await manager.call("GET", `/threads/${thread.id}/state`)).status).toBe(404);
   });
 
+  test("for a token that runs drafts", async () => {
+    const tester = await mandate.user({ drafts: true });
+    await expectRefused(
+      tester,
+      ["POST", "/v1/apply", { ...boss({}), draft: true }],
+      ["GET", "/v1/records/agent/boss?mode=draft"],
+      ["DELETE", "/v1/records/agent/boss"],
+      ["POST", "/runs/wait", { assistant_id: "clerk", mode: "draft", input: say("Hi") }],
+    );
+  });
+
+  test("for an inspector, when an agent that was hidden by its attributes is deleted", async () => {
+    const forbid = { kind: "policy", name: "sealed", effect: "forbid", actions: ["inspect"] };
+    const grants = [{ actions: ["inspect"], resources: "*" }];
+    await mandate.apply(
+      { kind: "attribute", name: "sealed", of: ["resource"], type: "bool" },
+      { ...forbid, resources: "*", when: "has(resource.sealed)" },
+      { kind: "role", name: "initech", grants, members: [{ tenant: "initech", role: "lead" }] },
+      { kind: "agent", name: "hotline", model: "boss", attributes: { sealed: true } },
+    );
+    const caller = await mandate.user({ tenant: "initech" });
+    const lead = await mandate.user({ tenant: "initech", roles: ["lead"] });
+    const run_uid = crypto.randomUUID();
+    await caller.ok("POST", "/v1/bundles", { agent: "hotline", run_uid });
+    await mandate.admin.ok("DELETE", "/v1/records/agent/hotline");
+    expect((await lead.call("GET", `/v1/runs/${run_uid}/trace`)).status).toBe(404);
+    expect((await lead.ok("GET", "/v1/runs")).runs).toEqual([]);
+    expect((await caller.ok("GET", "/v1/runs")).runs).toHaveLength(1);
+  });
+
   test("for a key with only mint, nor for any token that it mints", async () => {
     const minter = await keyWith({ actions: ["mint"], tenant: "acme" });
     await expectRefused(minter, ["POST", "/runs/wait", { assistant_id: "boss", input: say("Hi") }]);

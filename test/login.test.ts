@@ -109,6 +109,20 @@ describe("a provider's token", () => {
     expect((await read({ issuer: "clerk" })).status).toBe(404);
   });
 
+  test("of an admin puts nothing of the deployment into the audit log of their own tenant", async () => {
+    const members = [{ issuer: "staff", tenant: "home", user: "root" }];
+    const role = { kind: "role", name: "staff", grants: [{ actions: ["admin"] }], members };
+    await mandate.apply(idp.issuer("staff"), role);
+    const root = callerOf(mandate.url, await idp.login("staff", { sub: "root", org: "home" }));
+    await root.ok("PUT", "/v1/secrets/globex", { value: "v", origins: ["https://example.com"] });
+    await root.ok("DELETE", "/v1/secrets/globex");
+    await root.ok("PUT", "/v1/records/role/globex", {});
+    await root.ok("DELETE", "/v1/records/role/globex");
+    await (await root.request("GET", "/v1/audit/export?tenant=globex")).text();
+    expect((await root.ok("GET", "/v1/audit?subject=root&issuer=staff")).entries).toHaveLength(5);
+    expect((await root.ok("GET", "/v1/audit?tenant=home")).entries).toEqual([]);
+  });
+
   test("has admin or mint by a role that names its user, which a minted token never has", async () => {
     const role = (action: string) => ({
       kind: "role",

@@ -1,5 +1,9 @@
 import { setTimeout } from "node:timers/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { ownerOf } from "../src/shared/actor.ts";
+import { first } from "../workers/service-api/db/batch.ts";
+import { impose, makePass } from "../workers/service-api/identity/restraints.ts";
+import { deleteThread } from "../workers/service-api/threads/deletion.ts";
 import { type IdentityProvider, startIdentityProvider } from "./support/identity-provider.ts";
 import { type Loopback, startLoopback } from "./support/loopback.ts";
 import { type Caller, callerOf, EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
@@ -328,6 +332,33 @@ describe("erasure", () => {
     expect(await tablesWith(tenant)).toEqual(["audit"]);
     expect(shop.requests).toEqual([]);
   });
+
+  test.each(["deleted", "erased"])(
+    "still finds a run that got in just after its thread was %s",
+    async (how) => {
+      const actor = { issuer: "local", tenant: "racing", subject: how };
+      const thread = await openThread(await mandate.user(actor), "boss");
+      const ref = { owner: ownerOf(actor), thread_id: thread.id };
+      const { RUNTIME } = await mandate.miniflare.getBindings<any>();
+      const env: any = { DB: mandate.db };
+      const restraint = (await first(env.DB, impose(actor, "erase")))!;
+      // The run stands for one that was decided before the restraint.
+      await rows("delete from restraints where scope = ?", ref.owner);
+      mandate.provider.follow(() => new Promise(() => {}));
+      let runId = "";
+      env.RUNTIME = {
+        async deleteThread() {
+          runId = await thread.start("Late");
+        },
+      };
+      if (how === "deleted") await deleteThread(env, ref);
+      else expect(await makePass(env, restraint)).toMatchObject({ done: false });
+
+      expect(await RUNTIME.run(ref, runId)).not.toBeNull();
+      expect((await post("erase", actor)).body.done).toBe(true);
+      expect(await RUNTIME.run(ref, runId)).toBeNull();
+    },
+  );
 
   test("knows every table that has an owner", async () => {
     const actor = ["local", "seeded", "in-every-table"];

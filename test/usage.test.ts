@@ -240,8 +240,8 @@ describe("a budget", () => {
     expect(mandate.provider.promptsOf("helper")).toHaveLength(1);
 
     const [{ id }] = await thread.interrupts();
-    const reject = () => thread.user.call("POST", `/v1/approvals/${id}`, { type: "reject" });
-    expect((await reject()).status).toBe(402);
+    const answer = (type: string) => thread.user.call("POST", `/v1/approvals/${id}`, { type });
+    expect((await answer("approve")).status).toBe(402);
     await mandate.apply({
       kind: "budget",
       name: "cap",
@@ -249,8 +249,26 @@ describe("a budget", () => {
       period: "month",
       tokens: 999,
     });
-    expect((await reject()).status).toBe(200);
+    expect((await answer("reject")).status).toBe(200);
     await expect.poll(thread.answer).toBe("Done.");
+  });
+
+  it("takes a rejection when it is spent, and ends the turn without a model call", async () => {
+    await budget("tenant", 100);
+    bossCalls(["refund"]);
+    const thread = await threadOf("alice");
+    await thread.send("Go.");
+    await report();
+    const [{ id }] = await thread.interrupts();
+    const { run_id } = await thread.user.ok("POST", `/v1/approvals/${id}`, { type: "reject" });
+    await expect
+      .poll(() => thread.user.ok("GET", `/v1/runs/${run_id}/trace`))
+      .toMatchObject({ status: "error", error: { code: "budget_exceeded" } });
+    expect(mandate.provider.prompts).toHaveLength(1);
+    expect(await thread.interrupts()).toEqual([]);
+    await expect
+      .poll(() => mandate.admin.ok("GET", `/v1/audit?tenant=${tenant}&event=approval.answered`))
+      .toMatchObject({ entries: [{ actor: { subject: "alice" }, details: { answer: "reject" } }] });
   });
 
   it("is refused on save when its condition reads what it cannot see", async () => {

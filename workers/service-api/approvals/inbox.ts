@@ -22,10 +22,13 @@ export async function listWaiting(
   caller: Caller,
   page: { limit: number; after?: number; thread_id?: string },
 ): Promise<QuestionRow[]> {
+  // One select for each way of reaching a question, so that each enters by its own index.
+  const open = (await reachOf(env, caller)).map(
+    (way) => sql`select seq from questions where ${way} and closed_at is null`,
+  );
   let query = inbox
-    .where(await reachOf(env, caller))
+    .where("seq", "in", sql<number>`(${sql.join(open, sql` union all `)})`)
     .where(sql<SqlBool>`(role is null or owner != ${ownerOf(caller.actor)})`)
-    .where("closed_at", "is", null)
     .where(sql<SqlBool>`(expires_at is null or expires_at > ${Date.now()})`)
     .where("seq", ">", page.after ?? 0);
   if (page.thread_id) query = query.where("root_thread_id", "=", page.thread_id);
@@ -34,16 +37,20 @@ export async function listWaiting(
 
 /** A requester reaches an approval that is someone else's to give, and is told so on answering. */
 export async function findQuestion(env: Env, caller: Caller, id: string): Promise<QuestionRow> {
-  const row = await first(env.DB, inbox.where(await reachOf(env, caller)).where("id", "=", id));
+  const reached = sql<SqlBool>`(${sql.join(await reachOf(env, caller), sql` or `)})`;
+  const row = await first(env.DB, inbox.where(reached).where("id", "=", id));
   if (!row) throw new MandateError("not_found", `No approval "${id}" waits for you.`);
   return row;
 }
 
 /** The caller's own questions, and those in its tenant that name one of its roles. */
-async function reachOf(env: Env, caller: Caller): Promise<RawBuilder<SqlBool>> {
-  if (isAdmin(caller)) return sql`true`;
+async function reachOf(env: Env, caller: Caller): Promise<RawBuilder<SqlBool>[]> {
+  if (isAdmin(caller)) return [sql`true`];
   const { actor } = caller;
   const { rules } = factsOf(actor, await all(env.DB, rulesQuery(actor)));
   const roles = rolesOf(actor, rules.roles).map(({ name }) => name);
-  return sql`(owner = ${ownerOf(actor)} or tenant is ${actor.tenant} and role in ${listOf(roles)})`;
+  return [
+    sql`owner = ${ownerOf(actor)}`,
+    sql`tenant is ${actor.tenant} and role in ${listOf(roles)}`,
+  ];
 }

@@ -1,15 +1,5 @@
 import { sql } from "kysely";
-import type { ThreadRef } from "../../../src/shared/rpc.ts";
-import { db, type Query } from "../db/batch.ts";
-
-/** Comes before the thread's runs are deleted. */
-export function forgetQuestions({ owner, thread_id }: ThreadRef): Query[] {
-  return [
-    db.deleteFrom("questions").where("owner", "=", owner).where("root_thread_id", "=", thread_id),
-    sql`delete from callbacks where owner = ${owner} and run_id in (
-      select id from runs where owner = ${owner} and root_thread_id = ${thread_id})`,
-  ];
-}
+import type { Query } from "../db/batch.ts";
 
 /** A question that still waits keeps its row and its callback URL, however old. */
 export function sweepQuestions(before: number): Query[] {

@@ -36,8 +36,8 @@ export const auditRoutes: Route[] = [
     },
     async ({ env, caller, query: { after, ...asked } }) => {
       const filter = confined(caller, asked);
-      const entry = { event: "audit.exported", actor: caller.actor, details: filter } as const;
-      await batch(env.DB, [audit(env, entry)]);
+      const entry = { actor: caller.actor, tenant: filter.tenant ?? null, details: filter };
+      await batch(env.DB, [audit(env, { event: "audit.exported", ...entry })]);
       return new Response(linesOf(env, filter, after), {
         headers: { "content-type": "application/x-ndjson", "cache-control": "no-store" },
       });

@@ -23,7 +23,7 @@ const Progress = z.object({
 /** A run holds the seals that it was decided with until it ends or pauses. */
 const EARLIER_RUNS = sql<{ count: number }>`
   select count(distinct runs.id) as count from runs cross join decisions on run_id = runs.id
-  where status in ('claimed', 'pending') and outcome in ('dispatched', 'accepted')
+  where ended_at is null and outcome in ('dispatched', 'accepted')
     and decisions.created_at <= (select max(sealed_at) from secrets)`;
 
 export const resealRoute: Route = route(
@@ -62,7 +62,7 @@ async function reseal(
     const message = "SEALING_KEYS and UNSEALING_KEYS start with different keys. Deploy both first.";
     throw new MandateError("conflict", message);
   }
-  const entry = { actor, target: `secret:${name}`, details: { kid } };
+  const entry = { actor, tenant: null, target: `secret:${name}`, details: { kid } };
   await batch(env.DB, [
     sql`update secrets set sealed = ${fresh}, sealed_at = ${Date.now()}
       where name = ${name} and sealed = ${sealed}`,

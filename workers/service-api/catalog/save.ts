@@ -4,12 +4,11 @@ import { pastLimit } from "../../../src/shared/limits.ts";
 import { invalid } from "../../../src/shared/problems.ts";
 import { type AnyRecord, checkRecords, recordRef } from "../../../src/shared/records/record.ts";
 import { factsOf, rulesQuery } from "../access/facts.ts";
-import { audit } from "../audit/entry.ts";
 import { batch, listOf } from "../db/batch.ts";
 import { allowsLoopback, type Env, limitsOf } from "../env.ts";
 import type { Caller } from "../identity/caller.ts";
 import { forgetIssuers } from "../identity/issuers.ts";
-import { auditChanges } from "./audit.ts";
+import { auditChanges, auditDeletion } from "./audit.ts";
 import { consistencyProblems } from "./consistency.ts";
 import { type Change, changeOf, type StoredEntry } from "./entry.ts";
 import { noSuchRecord } from "./read.ts";
@@ -67,7 +66,7 @@ export async function saveRecords(
     }));
     const writes = [
       ...saveQueries(made, stamp.revision, stamp.updated_at),
-      ...auditChanges(env, caller.actor, made, mode),
+      ...auditChanges(env, caller, made, mode),
     ];
     return { revision, writes, result };
   });
@@ -94,10 +93,9 @@ export function deleteRecord(
     if (!entry) throw noSuchRecord(ref);
     demandMatch(ifMatch, ref, entry);
     if (linkers.length > 0) throw stillLinked(ref, linkers);
-    const audited = audit(env, { event: "record.deleted", actor: caller.actor, target: ref });
     return {
       revision: rules.revision,
-      writes: [...deleteQueries(ref), audited],
+      writes: [...deleteQueries(ref), auditDeletion(env, caller, ref)],
       result: undefined,
     };
   });

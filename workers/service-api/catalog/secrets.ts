@@ -50,6 +50,7 @@ export const secretRoutes: Route[] = [
         audit(env, {
           event: "secret.saved",
           actor,
+          tenant: null,
           target: `secret:${name}`,
           details: { origins },
         }),
@@ -82,7 +83,7 @@ export const secretRoutes: Route[] = [
           .where("name", "=", name)
           .where(({ not, exists }) => not(exists(links)))
           .returning("name"),
-        audit(env, { event: "secret.deleted", actor, target: ref }, IF_CHANGED),
+        audit(env, { event: "secret.deleted", actor, tenant: null, target: ref }, IF_CHANGED),
       ]);
       if (linkers.length > 0) throw stillLinked(ref, linkers);
       if (deleted.length === 0) throw noSuchRecord(ref);

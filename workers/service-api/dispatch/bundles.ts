@@ -23,11 +23,12 @@ export interface Issued {
   resources: string[];
 }
 
+/** A lease counts from `iat`. Without one, the run must renew before its first step. */
 export function signBundle(
   env: Env,
   { id, at, run_id, actor, agent, thread_id, mode }: Attempt,
   { revision, plan }: Decision & { plan: Plan },
-  seconds: number,
+  { seconds, leased = true }: { seconds: number; leased?: boolean },
 ): Promise<string> {
   const resources = Object.values(plan.resources).flatMap((planned) => {
     if (!planned) return [];
@@ -35,9 +36,9 @@ export function signBundle(
     const actions = draft ? ["use", "edit"] : ["use"];
     return { kind: definition.kind, name: definition.name, digest: digestOf(definition), actions };
   });
-  const iat = at / 1000;
+  const times = { iat: leased ? at / 1000 : 0, exp: at / 1000 + seconds };
   const claims = { run_id, actor: refOf(actor), agent, thread_id, mode, revision, resources };
-  return sign(env, BUNDLE_TYPE, { jti: id, iat, exp: iat + seconds, ...claims } satisfies Bundle);
+  return sign(env, BUNDLE_TYPE, { jti: id, ...times, ...claims } satisfies Bundle);
 }
 
 /** Decides now, for a dispatch that comes later. The run id stays free until that is accepted. */
@@ -58,7 +59,7 @@ export async function issueBundle(env: Env, subject: Subject, seconds: number): 
     attempt.decision = decision;
     if (!decision.allowed) throw refusalOf(decision.denied);
     demandBudget(subject.actor, spent, attempt.at);
-    attempt.bundle = await signBundle(env, attempt, decision, seconds);
+    attempt.bundle = await signBundle(env, attempt, decision, { seconds });
     await batch(env.DB, [record(attempt, "issued"), auditAttempt(env, attempt)]);
     return {
       bundle: attempt.bundle,

@@ -9,7 +9,7 @@ import { batch, type Query } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
 import { demandStanding } from "../identity/confirm.ts";
 import { callRuntime } from "../threads/runtime.ts";
-import { type BudgetRow, demandBudget, spentBudgetsQuery } from "../usage/budgets.ts";
+import { type BudgetRow, budgetRefusal, spentBudgetsQuery } from "../usage/budgets.ts";
 import { countStart, demandCounted } from "../usage/starts.ts";
 import { type Attempt, attemptAt, record, refusalIn } from "./attempt.ts";
 import { auditAttempt } from "./audit.ts";
@@ -23,6 +23,8 @@ export interface Order extends Listing {
   bundle?: string;
   /** A new turn counts against `starts_per_minute`. What continues one, or is its job, does not. */
   counted?: boolean;
+  /** It only rejects approvals, which a spent budget must not keep anyone from. */
+  rejects?: boolean;
 }
 
 /** What differs between a new turn, a resume and a job. */
@@ -77,11 +79,14 @@ async function authorise(
   const [decision, spent] = await preparation.decide(spentBudgetsQuery(order.actor, attempt.at));
   attempt.decision = decision;
   if (!decision.allowed) throw refusalOf(decision.denied);
-  demandBudget(order.actor, spent, attempt.at);
+  const overspent = budgetRefusal(order.actor, spent, attempt.at);
+  if (overspent && (!order.rejects || order.bundle !== undefined)) throw overspent;
   const { plan } = decision;
   const input = preparation.input(plan);
-  const bundle = order.bundle ?? (await signBundle(env, attempt, decision, BUNDLE_SECONDS));
-  attempt.bundle = bundle;
+  const terms = { seconds: BUNDLE_SECONDS, leased: !overspent };
+  const bundle = order.bundle ?? (await signBundle(env, attempt, decision, terms));
+  // A client's bundle was stored when it was issued, or else is any text of any size.
+  if (order.bundle === undefined) attempt.bundle = bundle;
   await claimRunId(env, order, attempt);
   const { run_id, thread_id, actor, mode, strategy } = order;
   const limits = limitsOf(env);

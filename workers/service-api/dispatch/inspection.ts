@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import type { Actor } from "../../../src/shared/actor.ts";
 import { factsOf, rulesQuery } from "../access/facts.ts";
 import { judgeOf } from "../access/rules.ts";
@@ -5,23 +6,25 @@ import { batch, db, listOf } from "../db/batch.ts";
 import type { Env } from "../env.ts";
 
 /**
- * Which of the agents' runs the actor may inspect, inside its own tenant.
- * An agent that was deleted is judged without attributes.
+ * The agents whose runs the actor may inspect, inside its own tenant: of those named, or of all.
+ * A deleted agent is never among them, since the attributes that a forbid would read are gone.
  */
-export async function inspectedAmong(
+export async function inspectedAgents(
   env: Env,
   actor: Actor,
-  agents: Iterable<string>,
+  among?: string[],
 ): Promise<Set<string>> {
-  const names = [...new Set(agents)];
-  const refs = listOf(names.map((name) => `agent:${name}`));
+  const refs = among
+    ? listOf(among.map((name) => `agent:${name}`))
+    : sql<string>`(select ref from records where kind = 'agent')`;
   const [facts, rows] = await batch(env.DB, [
     rulesQuery(actor, refs),
     db.selectFrom("records").select(["name", "attributes"]).where("ref", "in", refs),
   ]);
   const judge = judgeOf(factsOf(actor, facts).rules, actor);
-  const held = new Map(rows.map(({ name, attributes }) => [name, JSON.parse(attributes)]));
-  const mayInspect = (name: string): boolean =>
-    judge("inspect", { kind: "agent", name, attributes: held.get(name) ?? {} }).allowed;
-  return new Set(names.filter(mayInspect));
+  const inspected = rows.filter(
+    ({ name, attributes }) =>
+      judge("inspect", { kind: "agent", name, attributes: JSON.parse(attributes) }).allowed,
+  );
+  return new Set(inspected.map(({ name }) => name));
 }

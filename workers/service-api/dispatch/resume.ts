@@ -22,10 +22,11 @@ export async function resumeTurn(
 ): Promise<Run> {
   checkAnswers(pause, answers);
   const { mode, plan } = pause;
+  const rejects = Object.values(answers).every(({ type }) => type === "reject");
   return dispatchRun(
     env,
     // Any other strategy would refuse or stop the rest of the turn that is being answered.
-    { ...order, run_id, actor, mode, agent: plan.agent, strategy: "enqueue" },
+    { ...order, run_id, actor, mode, rejects, agent: plan.agent, strategy: "enqueue" },
     {
       decide: (budgets) => decideAgainWith(env, { actor, mode, plan }, budgets),
       input: () => ({ type: "resume", answers }),

@@ -7,7 +7,7 @@ import { all, listOf, type Query } from "../db/batch.ts";
 import type { Env } from "../env.ts";
 import { type Route, route } from "../http/route.ts";
 import { type Caller, isAdmin } from "../identity/caller.ts";
-import { inspectedAmong } from "./inspection.ts";
+import { inspectedAgents } from "./inspection.ts";
 
 const Text = z.string().min(1).optional();
 
@@ -52,11 +52,11 @@ export const runListRoute: Route = route(
 async function reachOf(env: Env, caller: Caller): Promise<RawBuilder<SqlBool>> {
   if (isAdmin(caller)) return sql`true`;
   const { actor } = caller;
-  const inTenant = sql`owner ->> 1 is ${actor.tenant}`;
-  const asked = sql<{ agent: string }>`select distinct agent from decisions where ${inTenant}`;
-  const agents = (await all(env.DB, asked)).map(({ agent }) => agent);
-  const inspected = await inspectedAmong(env, actor, agents);
-  return sql`${inTenant} and (owner = ${ownerOf(actor)} or agent in ${listOf(inspected)})`;
+  const own = sql<SqlBool>`owner = ${ownerOf(actor)}`;
+  const inspected = await inspectedAgents(env, actor);
+  // Most callers inspect nothing, and need not walk through their tenant's rows.
+  if (inspected.size === 0) return own;
+  return sql`owner ->> 1 is ${actor.tenant} and (${own} or agent in ${listOf(inspected)})`;
 }
 
 /** Each run and each refusal has a row. A bundle or a dispatch has one until its run replaces it. */

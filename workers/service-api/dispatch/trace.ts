@@ -9,7 +9,7 @@ import type { Env } from "../env.ts";
 import { type Caller, isAdmin } from "../identity/caller.ts";
 import { callRuntime } from "../threads/runtime.ts";
 import type { StoredDecision } from "./attempt.ts";
-import { inspectedAmong } from "./inspection.ts";
+import { inspectedAgents } from "./inspection.ts";
 
 type AttemptRow = Omit<Tables["decisions"], "bundle">;
 
@@ -63,7 +63,7 @@ async function readableAttempts(env: Env, caller: Caller, runId: string): Promis
   );
   if (isAdmin(caller)) return rows.map((row) => ({ ...row, whole: true }));
   const inTenant = rows.filter(({ owner }) => refOfOwner(owner).tenant === actor.tenant);
-  const inspected = await inspectedAmong(
+  const inspected = await inspectedAgents(
     env,
     actor,
     inTenant.map((row) => row.agent),

@@ -1,4 +1,4 @@
-import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import pLimit from "p-limit";
 import { logFault } from "../../../src/shared/log.ts";
 import type { ThreadRef } from "../../../src/shared/rpc.ts";
@@ -6,8 +6,9 @@ import { type ActorScope, barred, scopeKey } from "../access/standing.ts";
 import { all, batch, db, type Query } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
 import { type Env, limitsOf } from "../env.ts";
+import { unlistThreads } from "../threads/deletion.ts";
 import { callRuntime } from "../threads/runtime.ts";
-import { eraseRemains, eraseThreadRows, ownedBy } from "./erasure.ts";
+import { eraseRemains, ownedBy } from "./erasure.ts";
 
 export type Restraint = Tables["restraints"];
 
@@ -51,13 +52,14 @@ export async function makePass(env: Env, restraint: Restraint): Promise<Pass> {
   const scope = scopeOf(restraint);
   const most = limitsOf(env).threads_per_pass;
   const [owner, id] = JSON.parse(progress ?? START);
-  const candidates = (action === "erase" ? everyThread : workingThreads)(ownedBy(scope));
+  const candidates = (action === "erase" ? everyThread : workingThreads)(scope);
   const found = await all(
     env.DB,
     sql<ThreadRef>`select * from (${candidates}) where (owner, thread_id) > (${owner}, ${id})
       order by owner, thread_id limit ${most + 1}`,
   );
   const threads = found.slice(0, most);
+  const since = Date.now();
   const reason = barred("suspended").toJSON();
   await pLimit(THREADS_AT_ONCE).map(threads, (thread) =>
     callRuntime(() =>
@@ -65,14 +67,23 @@ export async function makePass(env: Env, restraint: Restraint): Promise<Pass> {
     ),
   );
   const last = found.length > most ? threads.at(-1) : undefined;
-  const advance = db
-    .updateTable("restraints")
-    .set({ progress: last ? JSON.stringify([last.owner, last.thread_id]) : null })
-    .where("scope", "=", restraint.scope)
-    .where("action", "=", action);
-  const erasing = last ? eraseThreadRows(threads) : [...eraseRemains(scope), lift(scope, "erase")];
-  await batch(env.DB, [advance, ...(action === "erase" ? erasing : [])]);
-  return { threads: threads.length, done: !last };
+  const advance = (to: string | null) =>
+    db
+      .updateTable("restraints")
+      .set({ progress: to })
+      .where("scope", "=", restraint.scope)
+      .where("action", "=", action);
+  const unlisting = action === "erase" ? unlistThreads(threads, since) : [];
+  if (last || action === "suspend") {
+    const next = last ? JSON.stringify([last.owner, last.thread_id]) : null;
+    await batch(env.DB, [advance(next), ...unlisting]);
+    return { threads: threads.length, done: !last };
+  }
+  // A run that was decided before the restraint can have got in behind the passes.
+  const results = await batch(env.DB, [advance(START), ...unlisting, ...eraseRemains(scope)]);
+  const done = results.at(-1)?.length === 0;
+  if (done) await batch(env.DB, [lift(scope, "erase")]);
+  return { threads: threads.length, done };
 }
 
 /** Carries on with what requests have left unfinished. The order is random, so none is starved. */
@@ -85,14 +96,15 @@ export async function continueRestraints(env: Env): Promise<void> {
 }
 
 /** A thread has no row of its own until its first run is accepted. */
-function everyThread(owned: RawBuilder<SqlBool>): RawBuilder<ThreadRef> {
-  return sql`select owner, id as thread_id from threads where ${owned}
-    union select owner, root_thread_id from runs where ${owned}`;
+function everyThread(scope: ActorScope): RawBuilder<ThreadRef> {
+  return sql`select owner, id as thread_id from threads where ${ownedBy(scope, "threads")}
+    union select owner, root_thread_id from runs where ${ownedBy(scope, "runs")}`;
 }
 
 /** Those with a run under way, a paused turn, or a job that may be waiting for an answer. */
-function workingThreads(owned: RawBuilder<SqlBool>): RawBuilder<ThreadRef> {
-  return sql`select owner, id as thread_id from threads where ${owned} and outcome = 'interrupted'
-    union select owner, root_thread_id from runs where ${owned}
+function workingThreads(scope: ActorScope): RawBuilder<ThreadRef> {
+  return sql`select owner, id as thread_id from threads where ${ownedBy(scope, "threads")}
+      and outcome = 'interrupted'
+    union select owner, root_thread_id from runs where ${ownedBy(scope, "runs")}
       and (status in ('claimed', 'pending') or status = 'interrupted' and job_id is not null)`;
 }

@@ -6,7 +6,7 @@ import { all, batch, db } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
 import { sweepStarts } from "../usage/starts.ts";
 import { sweepDeliveries } from "../webhooks/outbox.ts";
-import { deleteThread } from "./thread-index.ts";
+import { deleteThread } from "./deletion.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 

@@ -3,13 +3,11 @@ import { ownerOf } from "../../../src/shared/actor.ts";
 import { MandateError } from "../../../src/shared/errors.ts";
 import type { ResourceRef } from "../../../src/shared/records/fields.ts";
 import type { ThreadRef } from "../../../src/shared/rpc.ts";
-import { forgetQuestions } from "../approvals/retention.ts";
 import { all, batch, db, first, listOf, type Query } from "../db/batch.ts";
 import type { Tables } from "../db/tables.ts";
 import type { Env } from "../env.ts";
 import type { Caller } from "../identity/caller.ts";
 import type { Metadata } from "./fields.ts";
-import { callRuntime } from "./runtime.ts";
 
 export type ThreadStatus = Tables["threads"]["outcome"] | "busy";
 export type ThreadRow = Tables["threads"] & { status: ThreadStatus };
@@ -111,22 +109,4 @@ export function searchThreads(env: Env, owner: string, search: ThreadSearch): Pr
       except select key, type, value from json_each(threads.metadata))`);
   }
   return all(env.DB, query.orderBy(sort_by, sort_order).orderBy("id").limit(limit).offset(offset));
-}
-
-/** The rows go last, so that a deletion that fails halfway can be asked for again. */
-export async function deleteThread(env: Env, thread: ThreadRef): Promise<void> {
-  const { owner, thread_id } = thread;
-  await callRuntime(() => env.RUNTIME.deleteThread(thread));
-  const runs = db
-    .selectFrom("runs")
-    .select("id")
-    .where("owner", "=", owner)
-    .where("root_thread_id", "=", thread_id);
-  await batch(env.DB, [
-    ...forgetQuestions(thread),
-    db.deleteFrom("live_usage").where("run_id", "in", runs),
-    db.deleteFrom("decisions").where("owner", "=", owner).where("run_id", "in", runs),
-    db.deleteFrom("runs").where("id", "in", runs),
-    db.deleteFrom("threads").where("owner", "=", owner).where("id", "=", thread_id),
-  ]);
 }

@@ -36,9 +36,18 @@ export function spentBudgetsQuery(actor: ActorRef, now: number): Query<BudgetRow
     union all ${definitions} where kind = 'attribute' and exists (select 1 from spent)`;
 }
 
-/** Refuses an actor to whom a spent budget applies, which it does unless its `when` is exactly false. */
 export function demandBudget(actor: Actor, rows: BudgetRow[], now: number): void {
-  if (rows.length === 0) return;
+  const refusal = budgetRefusal(actor, rows, now);
+  if (refusal) throw refusal;
+}
+
+/** A spent budget applies to an actor unless its `when` is exactly false. */
+export function budgetRefusal(
+  actor: Actor,
+  rows: BudgetRow[],
+  now: number,
+): MandateError | undefined {
+  if (rows.length === 0) return undefined;
   const records = rows.map((row): BudgetRecord | AttributeRecord => JSON.parse(row.definition));
   const declarations = declarationsOf(records.filter((record) => record.kind === "attribute"));
   const conditions = conditionsOf("budget", declarations);
@@ -48,11 +57,11 @@ export function demandBudget(actor: Actor, rows: BudgetRow[], now: number): void
     .filter(({ when }) => when === undefined || conditions.test(when, variables) !== false);
   // The budget that lasts longer says when the actor can go on.
   const budget = spent.find(({ period }) => period === "month") ?? spent[0];
-  if (!budget) return;
+  if (!budget) return undefined;
   const { name, per, period, tokens } = budget;
   const resets_at = endOf(period, new Date(now)).toISOString();
   const message = `The budget "${name}" of ${tokens} tokens a ${period} for each ${per} is spent. It starts again at ${resets_at}.`;
-  throw new MandateError("budget_exceeded", message, { budget: name, resets_at });
+  return new MandateError("budget_exceeded", message, { budget: name, resets_at });
 }
 
 function endOf(period: BudgetRecord["period"], now: Date): Date {

@@ -36,7 +36,8 @@ export function bookUsage(report: Report): Query[] {
     sql`insert into spending (tenant, owner, period, tokens)
       select value ->> 'tenant', value ->> 'owner', value ->> 'period', ${tokens}
       from json_each(${JSON.stringify(totals)})
-      where ${tokens} > 0 and not exists (select 1 from usage where report_id = ${id})
+      where ${tokens} > 0
+        and not exists (select 1 from usage where run_id = ${run_id} and report_id = ${id})
       on conflict do update set tokens = tokens + excluded.tokens`,
     sql`insert into usage (report_id, run_id, owner, tenant, day,
         agent, model, calls, input_tokens, output_tokens, estimated)

@@ -5,10 +5,10 @@ import { pastLimit } from "../../../../src/shared/limits.ts";
 import { Ref } from "../../../../src/shared/records/fields.ts";
 import { type Env, limitsOf } from "../../env.ts";
 import { type Route, route } from "../../http/route.ts";
+import { deleteThread } from "../../threads/deletion.ts";
 import { checkMetadata, Metadata, ThreadId } from "../../threads/fields.ts";
 import {
   createThread,
-  deleteThread,
   ownThread,
   searchThreads,
   type ThreadFields,
