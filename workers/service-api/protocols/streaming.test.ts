@@ -1,5 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { sseResponse } from "./streaming.ts";
+import { MandateError } from "../../../src/shared/errors.ts";
+import { slowJsonResponse, sseResponse } from "./streaming.ts";
 
 beforeEach(() => vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
@@ -34,4 +35,26 @@ test("a client that leaves is reported once, and leaves nothing running", async 
   await vi.advanceTimersByTimeAsync(1);
   expect(seen).toMatchObject({ closed: true, disconnects: 1 });
   expect(vi.getTimerCount()).toBe(0);
+});
+
+const open = { signal: new AbortController().signal, heartbeat_seconds: 15 };
+
+test("JSON whose source fails midway breaks off, and does not end as if it were whole", async () => {
+  async function* half() {
+    yield "[1";
+    throw new Error("Lost.");
+  }
+  await expect(slowJsonResponse(half, open).text()).rejects.toThrow("broke off");
+});
+
+test("a stream whose caller is revoked can say so in its last event", async () => {
+  async function* frames() {
+    yield { data: "private" };
+  }
+  const response = sseResponse(frames, {
+    ...open,
+    confirm: () => Promise.reject(new MandateError("unauthenticated", "Revoked.")),
+    onFailure: (data) => ({ data }),
+  });
+  expect(await response.text()).toBe("data: Revoked.\n\n");
 });

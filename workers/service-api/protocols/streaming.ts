@@ -1,3 +1,4 @@
+import { MandateError } from "../../../src/shared/errors.ts";
 import { logFault } from "../../../src/shared/log.ts";
 import { limitsOf } from "../env.ts";
 import type { ApiContext } from "../http/route.ts";
@@ -21,6 +22,8 @@ export interface Delivery {
   until?: number | null;
   /** The last event of a stream that `until` ends. */
   onExpiry?: Frame;
+  /** The last event of a stream that fails, for clients that would take it for whole. */
+  onFailure?: (message: string) => Frame;
   /** Awaited before each event. If it rejects, the stream ends, and rejoining tells why. */
   confirm?: () => Promise<void>;
   headers?: Record<string, string>;
@@ -36,6 +39,11 @@ export function deliveryTo({ req, env, var: { caller } }: ApiContext): Delivery 
   };
 }
 
+/** Ends a response whose source has thrown, after its status was sent. */
+type Failure = (stream: ReadableStreamDefaultController<Uint8Array>, error: unknown) => void;
+
+const BROKE_OFF = "The response broke off. Try again.";
+
 /** A longer delay overflows `setTimeout`, which then fires at once. */
 const LONGEST_DELAY_MS = 2 ** 31 - 1;
 
@@ -47,7 +55,12 @@ export function sseResponse(frames: Source<Frame>, delivery: Delivery): Response
       yield textOf(frame);
     }
   }
-  return respond(text, "text/event-stream", ": heartbeat\n\n", delivery);
+  const fail: Failure = (stream, error) => {
+    const last = delivery.onFailure?.(error instanceof MandateError ? error.message : BROKE_OFF);
+    if (last) stream.enqueue(Buffer.from(textOf(last)));
+    stream.close();
+  };
+  return respond(text, "text/event-stream", ": heartbeat\n\n", fail, delivery);
 }
 
 function textOf({ id, event, data }: Frame): string {
@@ -57,7 +70,9 @@ function textOf({ id, event, data }: Frame): string {
 
 /** One JSON value that takes long to make. Blank lines keep the connection open meanwhile. */
 export function slowJsonResponse(text: Source<string>, delivery: Delivery): Response {
-  return respond(text, "application/json", "\n", delivery);
+  // Closing would pass a part off as the whole.
+  const fail: Failure = (stream) => stream.error(new Error(BROKE_OFF));
+  return respond(text, "application/json", "\n", fail, delivery);
 }
 
 /** Takes a piece from the source only when the client has taken the last one. */
@@ -65,6 +80,7 @@ function respond(
   source: Source<string>,
   type: string,
   heartbeat: string,
+  fail: Failure,
   { signal, heartbeat_seconds, until, onExpiry, headers, onDisconnect }: Delivery,
 ): Response {
   const ending = new AbortController();
@@ -102,10 +118,15 @@ function respond(
       signal.addEventListener("abort", disconnect);
     },
     async pull(stream) {
-      const piece = await pieces.next().catch((error) => logFault("stream.failed", error));
-      if (ending.signal.aborted) return;
-      if (piece && !piece.done) stream.enqueue(encoder.encode(piece.value));
-      else if (end()) stream.close();
+      try {
+        const piece = await pieces.next();
+        if (ending.signal.aborted) return;
+        if (!piece.done) stream.enqueue(encoder.encode(piece.value));
+        else if (end()) stream.close();
+      } catch (error) {
+        logFault("stream.failed", error);
+        if (end()) fail(stream, error);
+      }
     },
     cancel: disconnect,
   });

@@ -95,6 +95,7 @@ function chatDelivery(c: ApiContext, caller: Caller): Delivery {
     ...deliveryTo(c),
     until: caller.expires_at,
     onExpiry: EXPIRED,
+    onFailure: (errorText) => ({ data: { type: "error", errorText } }),
     headers: { "x-vercel-ai-ui-message-stream": "v1" },
   };
 }

@@ -11,7 +11,7 @@ const SERVED = ["values", "messages-tuple", "messages", "updates", "custom", "to
 const SILENT = ["debug", "tasks", "checkpoints", "events", "lifecycle"] as const;
 
 export const StreamModes = z.preprocess(
-  (modes) => [modes].flat(),
+  (modes) => [...new Set([modes].flat())],
   z.array(z.enum([...SERVED, ...SILENT], { error: `Use any of ${SERVED.join(", ")}` })),
 );
 

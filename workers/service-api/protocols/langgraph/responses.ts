@@ -4,7 +4,7 @@ import { z } from "zod";
 const Fields = z.record(z.string(), z.unknown());
 const Time = z.iso.datetime();
 
-export const Values = z
+const Values = z
   .looseObject({ messages: z.array(Fields).describe("As LangChain writes them") })
   .meta({ id: "Values", description: "The messages, and the agent's state keys" });
 

@@ -69,7 +69,7 @@ export const threadRoutes: Route[] = [
         sort_by: body.sort_by === "thread_id" ? "id" : (body.sort_by ?? "created_at"),
         sort_order: body.sort_order ?? "desc",
       });
-      return slowJsonResponse(() => threadList(env, rows, body.select), deliveryTo(c));
+      return slowJsonResponse(await threadList(env, rows, body.select), deliveryTo(c));
     },
   ),
   route(

@@ -2,6 +2,7 @@ import type { Snapshot } from "../../../../src/shared/runs.ts";
 import type { Env } from "../../env.ts";
 import { callRuntime } from "../../threads/runtime.ts";
 import type { ThreadRow, ThreadStatus } from "../../threads/thread-index.ts";
+import type { Source } from "../streaming.ts";
 import type { WireThread } from "./responses.ts";
 import { wireState } from "./state.ts";
 
@@ -33,12 +34,15 @@ export async function wholeThread(env: Env, row: ThreadRow): Promise<WireThread>
   };
 }
 
-/** The threads as the pieces of one JSON array. Without `select`, each has all of its fields. */
-export async function* threadList(
+/**
+ * The threads as the pieces of one JSON array. Without `select`, each has all of its fields. The
+ * first are read at once, so that an outage gets its status.
+ */
+export async function threadList(
   env: Env,
   rows: ThreadRow[],
   select: string[] | null | undefined,
-): AsyncGenerator<string> {
+): Promise<Source<string>> {
   const whole = !select || select.includes("values") || select.includes("interrupts");
   const textOf = async (row: ThreadRow): Promise<string> => {
     const fields = Object.entries(whole ? await wholeThread(env, row) : listedThread(row));
@@ -46,12 +50,16 @@ export async function* threadList(
       Object.fromEntries(fields.filter(([key]) => select?.includes(key) ?? true)),
     );
   };
-  yield "[";
-  for (let start = 0; start < rows.length; start += READ_AT_ONCE) {
-    const texts = await Promise.all(rows.slice(start, start + READ_AT_ONCE).map(textOf));
-    yield (start > 0 ? "," : "") + texts.join();
-  }
-  yield "]";
+  const textFrom = async (start: number): Promise<string> =>
+    (await Promise.all(rows.slice(start, start + READ_AT_ONCE).map(textOf))).join();
+  const first = await textFrom(0);
+  return async function* () {
+    yield `[${first}`;
+    for (let start = READ_AT_ONCE; start < rows.length; start += READ_AT_ONCE) {
+      yield `,${await textFrom(start)}`;
+    }
+    yield "]";
+  };
 }
 
 async function statusOf(
