@@ -171,6 +171,21 @@ describe.concurrent("useChat", () => {
     }
   });
 
+  it("repeats no card of a job that ended during the reply that it resumes", async ({ expect }) => {
+    const { page, key, release, reload } = await begin("Job");
+    page.send(`Slow ${key}-held`);
+    await expect.poll(() => page.screen().said).toContain("First half. ");
+    release();
+    await expect.poll(() => page.screen().cards).toHaveLength(2);
+
+    const reloaded = await reload();
+    await expect.poll(() => reloaded.screen().said).toContain("First half. ");
+    await reloaded.stop();
+    await expect
+      .poll(reloaded.screen)
+      .toMatchObject({ busy: false, cards: ["Q3 report", "Q3 report"] });
+  });
+
   it("sends the supervisor's approval and a subagent's together", async ({ expect }) => {
     const { page, asked, refunds } = await begin("Mixed");
     await expect.poll(() => page.screen().approvals).toHaveLength(2);

@@ -148,7 +148,9 @@ describe.concurrent("the thread protocol", () => {
     await controller.dispose();
   });
 
-  it("gives a subagent of an earlier turn its messages during a later one", async ({ expect }) => {
+  it("gives a subagent of an earlier turn its messages, and keeps them through later ones", async ({
+    expect,
+  }) => {
     const { key, release, thread } = await visitThread();
     await thread.send(`Report ${key}`);
     await thread.start(`Slow ${key}`);
@@ -156,10 +158,21 @@ describe.concurrent("the thread protocol", () => {
     const [writer] = controller.subagentStore.getSnapshot().values();
     const { store } = controller.registry.acquire(messagesProjection(writer!.namespace));
 
-    await expect
-      .poll(() => store.getSnapshot().map(({ text }) => text))
-      .toEqual([`Work ${key}`, REPORT]);
+    const texts = (of = store) => of.getSnapshot().map(({ text }) => text);
+    await expect.poll(() => texts()).toEqual([`Work ${key}`, REPORT]);
+    const said = () => controller.rootStore.getSnapshot().messages.at(-1)?.text;
+    await expect.poll(said).toBe("First half. ");
+    const [, second] = controller.subagentStore.getSnapshot().values();
+    const later = controller.registry.acquire(messagesProjection(second!.namespace)).store;
+    await expect.poll(() => texts(later)).toEqual([`Work ${key}`, REPORT]);
     release();
+    await expect.poll(() => controller.rootStore.getSnapshot().isLoading).toBe(false);
+
+    // At the start of a run, the SDK drops each message that no state has held.
+    await thread.send("Hello again");
+    await expect.poll(said).toBe("Hello, again.");
+    await expect.poll(() => controller.rootStore.getSnapshot().isLoading).toBe(false);
+    expect([texts(), texts(later)]).toEqual(Array(2).fill([`Work ${key}`, REPORT]));
     await controller.dispose();
   });
 

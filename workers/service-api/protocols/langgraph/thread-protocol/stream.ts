@@ -38,17 +38,28 @@ export async function* threadFrames(
 ): AsyncGenerator<Frame> {
   const { env, thread } = listener;
   const { after, hidden } = await replayOf(listener, filter);
-  yield* earlierWork(listener, filter, after);
+  const named = namedIn(filter);
+  for (const path of after > 0 ? named : []) {
+    yield* subagentFrames(listener, filter, path, { at_seq: after, isNew: true });
+  }
 
   const runs = new Map<string | null, RunEvents>();
+  /** The calls whose subagents have said something since a run last ended. */
+  const spoken = new Set<string | undefined>();
   for await (const stored of subscribe(env.RUNTIME, thread, { after }, signal)) {
     if (hidden.has(stored.run_id)) continue;
     const run = runs.get(stored.run_id) ?? new RunEvents();
     runs.set(stored.run_id, run);
+    if (stored.type === "message") spoken.add(stored.path.at(-1));
     if (stored.type === "run.ended") {
       runs.delete(stored.run_id);
       // Clients would take the end of a run that was cancelled in the queue for the running one's.
       if (!run.started && runs.values().some(({ started }) => started)) continue;
+      const isSent = seqOf(stored.seq, 0) > (filter.since ?? 0);
+      for (const path of named.filter((each) => isSent && spoken.has(each.at(-1)))) {
+        yield* subagentFrames(listener, filter, path, { at_seq: stored.seq, isNew: false });
+      }
+      spoken.clear();
     }
     yield* framesOf(listener, filter, stored, run.of(stored));
   }
@@ -65,23 +76,33 @@ async function replayOf({ env, thread }: Listener, { since }: Filter): Promise<R
   };
 }
 
-/** What each subagent that the filter names had said in a past turn, or before a pause. */
-async function* earlierWork(
+/** The subagents that the filter names, by their paths. */
+function namedIn({ namespaces }: Filter): string[][] {
+  return (namespaces ?? []).map((each) => pathOf(each.join("|"))).filter((path) => path.at(-1));
+}
+
+/**
+ * A subagent's conversation up to an event. It ends with the state, since at the start of a run
+ * sdk 1.17 drops each message that no state has held. `isNew` says that the client has none of it.
+ */
+async function* subagentFrames(
   { env, thread }: Listener,
   filter: Filter,
-  at_seq: number,
+  path: string[],
+  { at_seq, isNew }: { at_seq: number; isNew: boolean },
 ): AsyncGenerator<Frame> {
-  for (const namespace of at_seq > 0 ? (filter.namespaces ?? []) : []) {
-    const path = pathOf(namespace.join("|"));
-    const call_id = path.at(-1);
-    if (!call_id || !admits(filter, "messages", namespace)) continue;
-    const snapshot = await callRuntime(() => env.RUNTIME.snapshot(thread, { call_id, at_seq }));
-    if (!snapshot) continue;
-    const stamp = { seq: seqOf(at_seq, 0), timestamp: snapshot.created_at };
-    for (const [index, emission] of retold(path, snapshot.messages).entries()) {
-      yield frameOf(emission, { ...stamp, event_id: `${call_id}:${at_seq}:${index}` });
-    }
-  }
+  const call_id = path.at(-1);
+  const [retells, states] = ["messages", "values"].map((channel) =>
+    admits(filter, channel, segmentsOf(path)),
+  );
+  if (!(states || (retells && isNew))) return;
+  const snapshot = await callRuntime(() => env.RUNTIME.snapshot(thread, { call_id, at_seq }));
+  if (!snapshot) return;
+  const stamp = { seq: seqOf(at_seq, 0), timestamp: snapshot.created_at };
+  const frame = (emission: Emission, key: string | number): Frame =>
+    frameOf(emission, { ...stamp, event_id: `${call_id}:${at_seq}:${key}` });
+  if (retells && isNew) yield* retold(path, snapshot.messages).map(frame);
+  if (states) yield frame({ channel: "values", path, data: valuesOf(snapshot) }, "state");
 }
 
 async function* framesOf(
