@@ -121,11 +121,16 @@ export type Write =
   /** For a call that leaves no message: a failed one, or a summary. */
   | ({ type: "model.ended" } & ModelCallEnd)
   | { type: "call.sent"; call_id: string }
+  /** The text of a result that was moved to R2, for those who watch now. It is not stored. */
+  | { type: "original"; key: string; content: string }
   | { type: "question"; question: Question; scope: Omit<Pause, "questions"> }
   | { type: "artifacts.used"; ids: string[]; as: "placeholder" | "fetched" }
   | { type: "remember"; key: string; call_id: string; job_id?: string }
   | { type: "summary"; summary: Summary }
   | ({ type: "end" } & Ending);
+
+/** How much of `original` writes a thread holds at once. */
+export const ORIGINALS_CHARS = 256_000;
 
 export type CommitResult = "stored" | "fenced";
 

@@ -2,6 +2,7 @@ import { logFault } from "../../../src/shared/log.ts";
 import type { ToolMessage } from "../../../src/shared/messages.ts";
 import { withRetries } from "../../../src/shared/retry.ts";
 import { bucketPrefix } from "../ids.ts";
+import { ORIGINALS_CHARS } from "../protocol.ts";
 import type { Attempt } from "../run/attempt.ts";
 import { move } from "./moving.ts";
 
@@ -17,8 +18,14 @@ export async function keep(attempt: Attempt, result: ToolMessage): Promise<ToolM
     logFault("artifact.not_moved", error, { ...attempt.fence });
     return result;
   });
-  if (!attempt.signal.aborted) return kept;
-  // Nothing will point to the object, and its thread may have been deleted meanwhile.
-  await withRetries("The artifact store", () => attempt.env.ARTIFACTS.delete(key));
-  throw attempt.signal.reason;
+  if (attempt.signal.aborted) {
+    // Nothing will point to the object, and its thread may have been deleted meanwhile.
+    await withRetries("The artifact store", () => attempt.env.ARTIFACTS.delete(key));
+    throw attempt.signal.reason;
+  }
+  const { content } = result;
+  if (kept.moved && content.length <= ORIGINALS_CHARS) {
+    attempt.journal.note({ type: "original", key, content });
+  }
+  return kept;
 }

@@ -30,6 +30,17 @@ it("sends the first text at once, and then one delta for each message every 50 m
   expect(batches[1]).toEqual([delta("bc"), delta("x", "other")]);
 });
 
+it("gives a slow thread 50 ms of rest after each batch of text", async () => {
+  const { journal, batches } = journalOver(() => new Promise((done) => setTimeout(done, 200)));
+  journal.stream(delta("a"));
+  await vi.advanceTimersByTimeAsync(10);
+  journal.stream(delta("b"));
+  await vi.advanceTimersByTimeAsync(239);
+  expect(batches).toEqual([[delta("a")]]);
+  await vi.advanceTimersByTimeAsync(1);
+  expect(batches[1]).toEqual([delta("b")]);
+});
+
 it("has one batch under way at a time, and says `stored` only once the thread has", async () => {
   const thread = Promise.withResolvers<void>();
   const { journal, batches } = journalOver(() => thread.promise);

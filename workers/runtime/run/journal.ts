@@ -8,7 +8,8 @@ type Delta = Extract<Write, { type: "delta" }>;
 
 /**
  * Carries a run's writes to its thread in order, one batch at a time. Whatever gathers while a
- * batch is under way goes in the next, so a token never costs a call or a row of its own.
+ * batch is under way goes in the next, so a token never costs a call or a row of its own. The pace
+ * counts from the thread's answer, so a busy thread gets fewer and larger batches.
  */
 export class Journal {
   readonly #store: (batch: number, writes: Write[]) => Promise<void>;
@@ -17,6 +18,7 @@ export class Journal {
   /** For each message, its delta that has not left yet. */
   readonly #deltas = new Map<string, Delta>();
   #batches = 0;
+  #underWay = 0;
   #sending: Promise<void> = Promise.resolve();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #dueAt = Infinity;
@@ -32,7 +34,7 @@ export class Journal {
   /** For what can be made again after a crash. It leaves with the next batch. */
   note(...group: Write[]): void {
     this.#groups.push(group);
-    this.#sendIn(PACE_MS);
+    this.#pace();
   }
 
   /** For finished work. It leaves at once, and `stored` waits for it. */
@@ -61,6 +63,10 @@ export class Journal {
     return this.#workStored;
   }
 
+  #pace(): void {
+    if (this.#underWay === 0 && this.#groups.length > 0) this.#sendIn(PACE_MS);
+  }
+
   #sendIn(ms: number): void {
     const dueAt = Date.now() + ms;
     if (dueAt >= this.#dueAt) return;
@@ -72,7 +78,12 @@ export class Journal {
   #send(): void {
     clearTimeout(this.#timer);
     this.#dueAt = Infinity;
-    this.#sending = this.#sending.then(() => this.#drain());
+    this.#underWay++;
+    this.#sending = this.#sending.then(async () => {
+      await this.#drain();
+      this.#underWay--;
+      this.#pace();
+    });
     this.#sending.catch(() => {});
     if (this.#hasUnsentWork) this.#workStored = this.#sending;
     this.#hasUnsentWork = false;
@@ -97,5 +108,5 @@ export class Journal {
 
 function charsOf(write: Write): number {
   if (write.type === "delta") return write.text.length + write.reasoning.length;
-  return JSON.stringify(write).length;
+  return write.type === "original" ? write.content.length : JSON.stringify(write).length;
 }

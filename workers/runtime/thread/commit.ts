@@ -64,6 +64,7 @@ function apply(db: Database, run: RunRow, write: Write): void {
       endRun(db, run, write);
       break;
     case "checkpoint":
+    case "original":
       break;
   }
 }

@@ -1,7 +1,8 @@
 import type { Page, PageRequest, ThreadEvent } from "../../../src/shared/events.ts";
-import { originalLength, restore } from "../artifacts/moving.ts";
+import { originalLength } from "../artifacts/moving.ts";
 import type { Database } from "./database.ts";
 import { type EventRow, eventOf } from "./event-log.ts";
+import type { Originals } from "./originals.ts";
 import { findRun } from "./run-table.ts";
 
 /** A page ends with the event that passes this. */
@@ -45,13 +46,13 @@ export function fillPage(source: Iterable<ThreadEvent>): ThreadEvent[] {
 }
 
 /** The page as a client gets it, with the originals of moved results. */
-export async function restorePage(bucket: R2Bucket, page: Page): Promise<Page> {
+export async function restorePage(originals: Originals, page: Page): Promise<Page> {
   const events = page.events.map(async (event) => {
     if (event.type === "message" && event.message.role === "tool") {
-      return { ...event, message: await restore(bucket, event.message) };
+      return { ...event, message: await originals.restore(event.message) };
     }
     if (event.type !== "job" || !event.result) return event;
-    return { ...event, result: await restore(bucket, event.result) };
+    return { ...event, result: await originals.restore(event.result) };
   });
   return { ...page, events: await Promise.all(events) };
 }

@@ -11,7 +11,7 @@ import { chainTo, head, type Segment, segmentAt, segmentById } from "./segments.
 import { READ_CHARS, readMessages } from "./transcript.ts";
 
 /** Originals by R2 key, so that a page of history fetches each once. */
-type Originals = Map<string, Promise<Message>>;
+type Fetched = Map<string, Promise<Message>>;
 
 export async function snapshot(
   db: Database,
@@ -37,7 +37,7 @@ export async function history(
     if (room < 0 && page.length > 0) break;
     page.push(stored);
   }
-  const originals: Originals = new Map();
+  const originals: Fetched = new Map();
   return Promise.all(page.map((stored) => withOriginals(stored, bucket, originals)));
 }
 
@@ -97,7 +97,7 @@ function checkpointOf(
 async function withOriginals(
   stored: Snapshot,
   bucket: R2Bucket,
-  originals: Originals,
+  originals: Fetched,
 ): Promise<Snapshot> {
   let room = READ_CHARS;
   const newestFirst = stored.messages.toReversed().map((message) => {

@@ -52,6 +52,7 @@ export class ThreadObject extends DurableObject<Env> implements ThreadApi {
   }
 
   async commit(fence: Fence, batch: number, writes: Write[]): Promise<CommitResult> {
+    this.#thread.originals.hold(writes);
     return this.#thread.change((db) => commit(db, fence, batch, writes)) ?? "fenced";
   }
 

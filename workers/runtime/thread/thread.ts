@@ -10,6 +10,7 @@ import { eraseOutside } from "./erase.ts";
 import { lastSeq } from "./event-log.ts";
 import { expire } from "./expiry.ts";
 import { updateJob } from "./jobs.ts";
+import { Originals } from "./originals.ts";
 import { hasLetters } from "./outbox.ts";
 import { restorePage } from "./pages.ts";
 import { sweep } from "./retention.ts";
@@ -24,6 +25,7 @@ const DELIVERY_WAIT_MS = 1000;
 /** A thread from its first run to its deletion. Each change is one transaction, and then made known. */
 export class Thread {
   readonly subscribers: Subscribers;
+  readonly originals: Originals;
   readonly #ctx: DurableObjectState;
   readonly #env: Env;
   readonly #alarm: Alarm;
@@ -34,6 +36,7 @@ export class Thread {
     this.#ctx = ctx;
     this.#env = env;
     this.#db = Database.open(ctx.storage);
+    this.originals = new Originals(env.ARTIFACTS);
     this.#alarm = new Alarm(ctx);
     this.subscribers = new Subscribers(ctx, (page) => this.#prepare(page));
     this.#courier = new Courier(
@@ -119,7 +122,7 @@ export class Thread {
   async #prepare(page: Page): Promise<Page> {
     const reported = page.events.some(({ type }) => /^(run\.ended|question|job)$/.test(type));
     const [restored] = await Promise.all([
-      restorePage(this.#env.ARTIFACTS, page),
+      restorePage(this.originals, page),
       reported && this.delivered(),
     ]);
     return restored;
