@@ -1,15 +1,13 @@
-// The CPU time of one warm decision over 20 resources and 1,000 policies: node bench/decision.ts
-//
 // This is the Service API's own `decide`, on Node's V8, since a Worker cannot read its CPU time.
 // Records are saved to SQLite and the query runs there once. Each measured decision then builds
 // the query and parses that answer as JSON, as a Worker does, so D1's own work is left out.
 
 import { globSync, readFileSync } from "node:fs";
-import { cpus } from "node:os";
 import { DatabaseSync, type SQLInputValue } from "node:sqlite";
 import { decide } from "../workers/service-api/access/decide.ts";
 import { saveRecords } from "../workers/service-api/catalog/save.ts";
 import type { Env } from "../workers/service-api/env.ts";
+import type { Table } from "./report.ts";
 
 const RESOURCES = 20;
 const POLICIES = 1000;
@@ -101,18 +99,20 @@ async function cpuMs(work: () => Promise<void>): Promise<number> {
   return (user + system) / 1000;
 }
 
-console.log(`A decision over ${RESOURCES} resources and ${POLICIES} policies, in ms of CPU`);
-console.log(`Mean of ${SAMPLES} after ${WARM_UP}; Node ${process.version}, ${cpus()[0]?.model}`);
-for (const [name, fieldsOf] of Object.entries(CASES)) {
-  const forbid = { kind: "policy", effect: "forbid", actions: ["use"] };
-  const answer = await answerWith(
-    Array.from({ length: POLICIES }, (_, n) => ({ ...forbid, name: `p${n}`, ...fieldsOf(n) })),
-  );
-  const env = envOver(() => JSON.parse(answer));
-  async function repeat(times: number): Promise<void> {
-    for (let done = 0; done < times; done++) await decideOnce(env);
+/** The mean CPU time of a warm decision, for each kind of policy. */
+export async function decision(): Promise<Table[]> {
+  const rows: Table["rows"] = [["Policies", "CPU ms"]];
+  for (const [name, fieldsOf] of Object.entries(CASES)) {
+    const forbid = { kind: "policy", effect: "forbid", actions: ["use"] };
+    const answer = await answerWith(
+      Array.from({ length: POLICIES }, (_, n) => ({ ...forbid, name: `p${n}`, ...fieldsOf(n) })),
+    );
+    const env = envOver(() => JSON.parse(answer));
+    async function repeat(times: number): Promise<void> {
+      for (let done = 0; done < times; done++) await decideOnce(env);
+    }
+    await repeat(WARM_UP);
+    rows.push([name, (await cpuMs(() => repeat(SAMPLES))) / SAMPLES]);
   }
-  await repeat(WARM_UP);
-  const mean = (await cpuMs(() => repeat(SAMPLES))) / SAMPLES;
-  console.log(`${mean.toFixed(1).padStart(6)}  ${name}`);
+  return [{ title: `A decision over ${RESOURCES} resources and ${POLICIES} policies`, rows }];
 }

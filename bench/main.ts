@@ -1,10 +1,17 @@
 import { cost } from "./cost.ts";
+import { decision } from "./decision.ts";
 import { growth } from "./growth.ts";
 import { memory } from "./memory.ts";
 import { markdownOf, type Table } from "./report.ts";
 import { startup } from "./startup.ts";
 
-const SECTIONS: Record<string, () => Promise<Table[]>> = { cost, growth, memory, startup };
+const SECTIONS: Record<string, () => Promise<Table[]>> = {
+  decision,
+  cost,
+  growth,
+  memory,
+  startup,
+};
 
 const wanted = process.argv.slice(2);
 for (const name of wanted.length > 0 ? wanted : Object.keys(SECTIONS)) {

@@ -25,6 +25,9 @@ export type Turn = () => Promise<number>;
 
 const WRITERS = 30;
 
+// Local workerd has no memory limit, and without one V8 lets garbage pile up.
+process.env.MINIFLARE_WORKERD_V8_FLAGS ??= "--max-heap-size=100";
+
 /** With `hop_ms`, the workers are wrapped in meters, and each call to another machine takes that long. */
 export async function startRig(metered?: { hop_ms: number }, vars: object = {}): Promise<Rig> {
   const stack = new AsyncDisposableStack();
