@@ -1,23 +1,27 @@
-import { once } from "node:events";
+import { fetch } from "miniflare";
 
 /** Calls a method of the Chrome DevTools Protocol. */
 export interface Inspector extends AsyncDisposable {
   call<Result>(method: string, params?: object): Promise<Result>;
 }
 
-/** Connects to the isolate of the worker with this name. */
+/** Connects to the isolate of the worker with this name. It takes one connection at a time. */
 export async function inspect(base: URL, worker: string): Promise<Inspector> {
-  const socket = new WebSocket(new URL(worker, base), { headers: { origin: "http://localhost" } });
+  const headers = { upgrade: "websocket", origin: "http://localhost" };
+  const { webSocket: socket } = await fetch(`http://${base.host}/${worker}`, { headers });
+  if (!socket) throw new Error("The inspector refused the connection.");
   const waiting = new Map<number, PromiseWithResolvers<never>>();
   socket.addEventListener("message", ({ data }) => {
-    const { id, result, error } = JSON.parse(data);
+    const { id, result, error } = JSON.parse(String(data));
     if (error) waiting.get(id)?.reject(new Error(error.message));
     else waiting.get(id)?.resolve(result);
   });
+  const closed = Promise.withResolvers<void>();
   socket.addEventListener("close", () => {
+    closed.resolve();
     for (const { reject } of waiting.values()) reject(new Error("The inspector has closed."));
   });
-  await once(socket, "open");
+  socket.accept();
   return {
     call(method, params) {
       const answer = Promise.withResolvers<never>();
@@ -28,7 +32,7 @@ export async function inspect(base: URL, worker: string): Promise<Inspector> {
     },
     async [Symbol.asyncDispose]() {
       socket.close();
-      await once(socket, "close");
+      await closed.promise;
     },
   };
 }
