@@ -79,6 +79,15 @@ async function report(fields: object = {}, times = 1) {
 }
 
 describe("usage", () => {
+  it("is deleted once it is older than usage_days", async () => {
+    const daysAgo = (days: number) => Date.now() - days * 24 * 60 * MINUTE;
+    for (const days of [0, 399, 402]) await report({ at: daysAgo(days) });
+    const since = `group_by=tenant&from=${new Date(daysAgo(500)).toISOString().slice(0, 10)}`;
+    expect(await usage(since)).toMatchObject([{ total_tokens: 300 }]);
+    await mandate.cron();
+    expect(await usage(since)).toMatchObject([{ total_tokens: 200 }]);
+  });
+
   it("covers the whole tree and its jobs, in any grouping, and outlasts the thread", async () => {
     bossCalls(task("helper"), START_JOB);
     const [alice, bob] = await Promise.all([threadOf("alice"), threadOf("bob")]);

@@ -44,6 +44,7 @@ export const Limits = z.strictObject({
   delta_days: duration(1),
   trace_days: duration(30),
   audit_days: duration(400),
+  usage_days: duration(400),
 });
 export type Limits = z.infer<typeof Limits>;
 

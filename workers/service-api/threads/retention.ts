@@ -4,6 +4,7 @@ import { log, logFault } from "../../../src/shared/log.ts";
 import { sweepQuestions } from "../approvals/retention.ts";
 import { all, batch, db } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
+import { sweepUsage } from "../usage/ledger.ts";
 import { sweepStarts } from "../usage/starts.ts";
 import { sweepDeliveries } from "../webhooks/outbox.ts";
 import { deleteThread } from "./deletion.ts";
@@ -16,13 +17,19 @@ const DECISIONS_PER_SWEEP = 50_000;
 
 const RetentionDays = z.coerce.number().positive();
 
-/** Deletes the threads and the stored decisions that are past their retention. */
+/** Deletes the threads, and the rows of D1 that are past their retention. */
 export async function sweep(env: Env, now: number): Promise<void> {
-  const tracesFrom = now - limitsOf(env).trace_days * DAY_MS;
+  const { trace_days, usage_days } = limitsOf(env);
+  const tracesFrom = now - trace_days * DAY_MS;
   const days = env.THREAD_RETENTION_DAYS;
   const threadsFrom = days ? now - RetentionDays.parse(days) * DAY_MS : 0;
   await deleteDecisions(env, tracesFrom);
-  await batch(env.DB, [...sweepQuestions(tracesFrom), sweepDeliveries(now), sweepStarts(now)]);
+  await batch(env.DB, [
+    ...sweepQuestions(tracesFrom),
+    sweepDeliveries(now),
+    sweepStarts(now),
+    sweepUsage(now - usage_days * DAY_MS),
+  ]);
   const due = await all(
     env.DB,
     db

@@ -57,3 +57,9 @@ export function countLive({ run_id, actor, tokens }: Renewal): Query {
     where id = ${run_id} and status in ('claimed', 'pending') and ${tokens} > 0
     on conflict do update set tokens = excluded.tokens where excluded.tokens > tokens`;
 }
+
+/** Budgets lose nothing by this, since they count in `spending`. */
+export function sweepUsage(before: number): Query {
+  return sql`delete from usage where seq in (
+    select seq from usage where day < ${periodsAt(before).day} limit 50000)`;
+}
