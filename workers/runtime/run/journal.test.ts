@@ -30,6 +30,21 @@ it("sends the first text at once, and then one delta for each message every 50 m
   expect(batches[1]).toEqual([delta("bc"), delta("x", "other")]);
 });
 
+it("sends a subagent's text every 200 ms, or along with that of the run's own agent", async () => {
+  const { journal, batches } = journalOver();
+  const below = (text: string) => ({ ...delta(text, "below"), path: ["call"] });
+  journal.stream(below("a"));
+  await vi.advanceTimersByTimeAsync(0);
+  journal.stream(below("b"));
+  await vi.advanceTimersByTimeAsync(199);
+  expect(batches).toHaveLength(1);
+  await vi.advanceTimersByTimeAsync(1);
+  for (const next of [below("c"), delta("d")]) journal.stream(next);
+  await vi.advanceTimersByTimeAsync(50);
+  expect(batches).toEqual([[below("a")], [below("b")], [below("c"), delta("d")]]);
+  expect(vi.getTimerCount()).toBe(0);
+});
+
 it("gives a slow thread 50 ms of rest after each batch of text", async () => {
   const { journal, batches } = journalOver(() => new Promise((done) => setTimeout(done, 200)));
   journal.stream(delta("a"));

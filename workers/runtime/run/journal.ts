@@ -1,6 +1,8 @@
 import type { Write } from "../protocol.ts";
 
 const PACE_MS = 50;
+/** A subagent's text shows as progress, and is most of what a run writes. Each batch is billed. */
+const SUBAGENT_PACE_MS = 200;
 /** Leaves an RPC message, which may hold 32 MiB, room for one more group of the largest size. */
 const BATCH_CHARS = 2_000_000;
 
@@ -19,6 +21,8 @@ export class Journal {
   readonly #deltas = new Map<string, Delta>();
   #batches = 0;
   #underWay = 0;
+  /** The pace of the most urgent write that waits. */
+  #paceMs = Infinity;
   #sending: Promise<void> = Promise.resolve();
   #timer: ReturnType<typeof setTimeout> | undefined;
   #dueAt = Infinity;
@@ -33,8 +37,7 @@ export class Journal {
 
   /** For what can be made again after a crash. It leaves with the next batch. */
   note(...group: Write[]): void {
-    this.#groups.push(group);
-    this.#pace();
+    this.#add(group, PACE_MS);
   }
 
   /** For finished work. It leaves at once, and `stored` waits for it. */
@@ -52,7 +55,7 @@ export class Journal {
       return;
     }
     this.#deltas.set(delta.message_id, delta);
-    this.note(delta);
+    this.#add([delta], delta.path.length > 0 ? SUBAGENT_PACE_MS : PACE_MS);
     if (!this.#hasShownText) this.#sendIn(0);
     this.#hasShownText = true;
   }
@@ -63,8 +66,14 @@ export class Journal {
     return this.#workStored;
   }
 
+  #add(group: Write[], paceMs: number): void {
+    this.#groups.push(group);
+    this.#paceMs = Math.min(this.#paceMs, paceMs);
+    this.#pace();
+  }
+
   #pace(): void {
-    if (this.#underWay === 0 && this.#groups.length > 0) this.#sendIn(PACE_MS);
+    if (this.#underWay === 0) this.#sendIn(this.#paceMs);
   }
 
   #sendIn(ms: number): void {
@@ -92,6 +101,7 @@ export class Journal {
   async #drain(): Promise<void> {
     const groups = this.#groups;
     this.#groups = [];
+    this.#paceMs = Infinity;
     this.#deltas.clear();
     let batch: Write[] = [];
     let chars = 0;
