@@ -1,5 +1,4 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { StateFile } from "../local/state.ts";
 import type { Wrangler } from "../wrangler.ts";
@@ -57,10 +56,9 @@ export class Account {
    * wrangler keeps all others. It also creates a bound R2 bucket that is missing.
    */
   async upload(part: Part, secrets?: object): Promise<string[]> {
-    const scratch = mkdtempSync(join(tmpdir(), "mandate-deploy-"));
+    // Beside keys.json, so that a deploy that is killed leaves the keys in no other place.
+    const scratch = mkdtempSync(resolve(this.#folder, "upload-"));
     const [secretsFile, outputFile] = [join(scratch, "secrets.json"), join(scratch, "output")];
-    const clean = (): void => rmSync(scratch, { recursive: true, force: true });
-    process.once("exit", clean);
     try {
       writeFileSync(outputFile, "");
       if (secrets) writeFileSync(secretsFile, JSON.stringify(secrets), { mode: 0o600 });
@@ -71,8 +69,7 @@ export class Account {
       if (!done?.version_id) throw new Error(`wrangler deployed nothing:\n${printed}`);
       return done.targets ?? [];
     } finally {
-      process.off("exit", clean);
-      clean();
+      rmSync(scratch, { recursive: true, force: true });
     }
   }
 

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { afterAll, beforeEach, expect, test, vi } from "vitest";
 import { scratchFolders } from "../../../test/support/folder.ts";
 import type { Wrangler } from "../wrangler.ts";
@@ -93,6 +94,7 @@ test("a first deploy migrates, creates both workers with their own keys, and the
   expect(workers.get(RUNTIME)!.config).toMatchObject({ workers_dev: false, preview_urls: false });
   expect(JSON.stringify([...workers])).not.toContain("ALLOW_LOOPBACK");
   expect(secretFiles.filter(existsSync)).toEqual([]);
+  for (const file of secretFiles) expect(file).toContain(resolve(".mandate/production"));
 });
 
 test("only their owner can read the keys, and git does not see them", async () => {
@@ -153,6 +155,27 @@ test("half a deployment is not completed with new keys, and a stranger's worker 
   await expect(deploy("production", wrangler)).rejects.toThrow("needs the same keys. Restore");
   await expect(deploy("shop", wrangler)).rejects.toThrow("a worker mandate-shop without ADMIN_KEY");
   expect(calls.filter((call) => !call.includes("secret list"))).toEqual([]);
+});
+
+test("another account gets neither the keys nor the address of a deployment", async () => {
+  await deploy("production", account().wrangler);
+  const other = account();
+  await expect(deploy("production", other.wrangler)).rejects.toThrow("Check which account");
+  expect(other.calls).toEqual(FIRST_DEPLOY.slice(0, 2));
+
+  const keys = storedKeys();
+  rmSync(".mandate/production/deployment.json");
+  await deploy("production", other.wrangler);
+  expect(other.secrets()).toEqual(keys);
+});
+
+test("an upgrade at another address does not become the one that gets the stored key", async () => {
+  const { wrangler } = account();
+  await deploy("production", wrangler);
+  const [file, known] = [".mandate/production/deployment.json", '{"url": "https://a.example.com"}'];
+  writeFileSync(file, known);
+  await expect(deploy("production", wrangler)).rejects.toThrow("knows that name at https://a.");
+  expect(readFileSync(file, "utf8")).toBe(known);
 });
 
 test("two deployments share nothing, and each has its own settings", async () => {

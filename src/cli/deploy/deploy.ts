@@ -44,7 +44,7 @@ export async function deploy(name: string, wrangler: Wrangler): Promise<Deployed
 
   const url = targets.find((one) => one.startsWith("https://"));
   if (!url) throw new Error(`${names.serviceApi} is deployed, but wrangler named no URL for it.`);
-  files.address.write({ url });
+  remember(files, url);
   return { url, admin_key: keys?.serviceApi.ADMIN_KEY };
 }
 
@@ -66,6 +66,17 @@ async function prepare(
   return { names, files, account: new Account(wrangler, files.folder, configs) };
 }
 
+/** The stored admin key goes to the stored address, so that never turns into another account's. */
+function remember({ address }: DeploymentFiles, url: string): void {
+  const earlier = address.read()?.url ?? url;
+  if (earlier !== url) {
+    throw new Error(
+      `Deployed at ${url}, but this folder knows that name at ${earlier}. Check which account wrangler is signed in to. If only the subdomain has changed, correct ${address.path}.`,
+    );
+  }
+  address.write({ url });
+}
+
 /** Our workers are created together with their secrets, so one without them is not ours to replace. */
 async function exists(account: Account, worker: WorkerName, names: Names): Promise<boolean> {
   const held = await account.secretNames(worker);
@@ -77,7 +88,13 @@ async function exists(account: Account, worker: WorkerName, names: Names): Promi
 }
 
 /** New keys are on disk before any is sent, since Cloudflare never gives one back. */
-async function keysOf({ keys }: DeploymentFiles, isNew: boolean): Promise<WorkerSecrets> {
+async function keysOf({ keys, address }: DeploymentFiles, isNew: boolean): Promise<WorkerSecrets> {
+  const earlier = address.read();
+  if (isNew && earlier) {
+    throw new Error(
+      `This was deployed at ${earlier.url}, but the account has neither worker. Check which account wrangler is signed in to. If you deleted the workers, delete ${address.path} too.`,
+    );
+  }
   const stored = keys.read();
   if (stored) return stored;
   if (!isNew) {
