@@ -47,3 +47,16 @@ test("a parameter cannot lead to another route, and a stranger's error is named 
   await expect(revoke("../a?b#c")).rejects.toThrow("answered 502, and not as Mandate does");
   expect(proxy.requests.map(({ url }) => url)).toEqual(["/v1/keys/..%2Fa%3Fb%23c"]);
 });
+
+test("a redirect is a failure, and passes no body on", async ({ onTestFinished }) => {
+  const proxy = await startLoopback(({ url }, response) => {
+    response.writeHead(url === "/login" ? 200 : 307, { location: "/login" }).end();
+  });
+  onTestFinished(proxy.close);
+  const call = createClient({ url: proxy.url, token: "key" })("PUT /v1/secrets/{name}", {
+    params: { name: "key" },
+    body: { value: "sk-1", origins: [] },
+  });
+  await expect(call).rejects.toThrow("answered 307");
+  expect(proxy.requests).toHaveLength(1);
+});

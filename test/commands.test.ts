@@ -30,10 +30,16 @@ async function* inTwoParts() {
   yield "After.";
 }
 
+async function* withoutEnd() {
+  yield "Before. ";
+  await new Promise(() => {});
+}
+
 function script({ model, user, results: [result] }: Prompt) {
-  if (model === "clerk" && user === "report") return artifact("Q3", "Sales\u001b[2J rose.");
+  if (model === "clerk" && user === "report") return artifact("Q3", "Sales\u001b[2J rose.\u009b");
   if (model === "clerk") return result ?? { calls: [[user, { question: "Which size?" }] as any] };
   if (user === "fail") return (_, response) => response.writeHead(400).end("{}");
+  if (user === "endless") return { text: withoutEnd() };
   if (user === "slow") return { text: inTwoParts() };
   if (user.startsWith("job ") && !result) {
     return {
@@ -127,16 +133,18 @@ describe.concurrent("chat", () => {
     const { status, out, err } = await run(["chat", "desk", ...ALICE], { input: "report\r\n" });
     expect(status).toBe(0);
     expect(out).toMatch(
-      /── Q3 text\/markdown\nSales\\u001b\[2J rose\.\n──\n\nDone: \[Artifact id=/,
+      /── Q3 text\/markdown\nSales\\u001b\[2J rose\.\\u009b\n──\n\nDone: \[Artifact id=/,
     );
     expect(err).toContain("desk → clerk: report");
   });
 
   test("gives a turn as JSON, whose run has a trace", async () => {
-    const turn = JSON.parse((await run(["chat", "desk", "report", "--json", ...ALICE])).out);
+    const { out: json } = await run(["chat", "desk", "report", "--json", ...ALICE]);
+    expect(json).not.toContain("\u009b");
+    const turn = JSON.parse(json);
     expect(turn).toMatchObject({
       answer: expect.stringMatching(/^Done: /),
-      artifacts: [{ title: "Q3", body: "Sales\u001b[2J rose." }],
+      artifacts: [{ title: "Q3", body: "Sales\u001b[2J rose.\u009b" }],
     });
     const { out } = await run(["trace", turn.run_id]);
     expect(out).toMatch(/^success {2}desk for local\/acme\/alice/);
@@ -158,6 +166,16 @@ describe.concurrent("chat", () => {
   test("fails with a run that fails", async () => {
     const { status, err } = await run(["chat", "desk", "fail"]);
     expect([status, err]).toEqual([1, expect.stringMatching(/To see why: .* trace [\da-f-]{36}/)]);
+  });
+
+  test("fails with a run that is cancelled elsewhere", async ({ expect }) => {
+    const user = await mandate.user({ subject: "alice" });
+    const { id } = await openThread(user, "desk");
+    const { printed, done } = start(["chat", "desk", "endless", "--thread", id, ...ALICE]);
+    await expect.poll(() => printed.out).toContain("Before.");
+    const [running] = await user.sdk.runs.list(id);
+    await user.sdk.runs.cancel(id, running!.run_id);
+    expect(await done).toMatchObject({ status: 1, err: expect.stringContaining("was cancelled") });
   });
 
   test("approves nothing without a keyboard, and asks at one", async ({ expect }) => {
@@ -265,6 +283,18 @@ describe.concurrent("the other commands", () => {
     expect((await run(["secret", "set", "key"], { input: "sk-2" })).out).toBe(first.out);
     const shown = await run(["secret", "set", "key", "sk-3"]);
     expect([shown.status, shown.err]).toEqual([2, expect.not.stringContaining("sk-3")]);
+  });
+
+  test("apply does not fail once it has saved", async ({ onTestFinished }) => {
+    const saving = await startLoopback(({ url }, response) => {
+      response.writeHead(url === "/v1/secrets" ? 503 : 200, { "content-type": "application/json" });
+      response.end(JSON.stringify({ records: [], next: null, changes: [] }));
+    });
+    onTestFinished(saving.close);
+    const model = { ...mandate.agent("paid")[0], secret: "key" };
+    const folder = folderOf({ "model.json": JSON.stringify(model) });
+    expect((await run(["apply", folder, "--url", saving.url])).status).toBe(0);
+    expect(saving.requests.at(-1)?.url).toBe("/v1/secrets");
   });
 
   test("the key of `mandate dev` goes to no other address", async () => {

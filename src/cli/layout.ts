@@ -2,5 +2,6 @@
 
 export const RECORDS_FOLDER = "mandate";
 export const SETTINGS_FILE = "mandate.yaml";
+export const STATE_FOLDER = ".state";
 /** Has a folder for each deployment, with its keys. */
 export const DEPLOYMENTS_FOLDER = ".mandate";

@@ -12,7 +12,7 @@ import { token } from "./commands/token.ts";
 import { trace } from "./commands/trace.ts";
 import { EXIT, fail } from "./failure.ts";
 import { fileSchema } from "./files/schema.ts";
-import { RECORDS_FOLDER } from "./layout.ts";
+import { RECORDS_FOLDER, STATE_FOLDER } from "./layout.ts";
 import { collect, parsePort, parseSeconds, withTarget, withUser } from "./options.ts";
 import { PACKAGE } from "./package.ts";
 import type { OutputOptions } from "./terminal.ts";
@@ -44,7 +44,7 @@ command("init", "Write a starter set of records.")
 command("dev", "Run Mandate on this machine, with no account and no network.")
   .argument("[paths...]", `records to apply on each change (default: ${RECORDS_FOLDER}/)`)
   .option("--port <number>", "the port on 127.0.0.1, or 0 for any free one", parsePort, 8787)
-  .option("--state <folder>", "where keys and data are kept", ".state")
+  .option("--state <folder>", "where keys and data are kept", STATE_FOLDER)
   .addOption(
     new Option("--example <name>", "an example to load (default without records: helpdesk)")
       .choices(["helpdesk", "research"])

@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { STATE_FOLDER } from "./layout.ts";
 
 export function parsePort(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
@@ -19,10 +20,13 @@ export function withTarget(command: Command): Command {
   return command
     .optionsGroup("Which Mandate (default: the running `mandate dev`):")
     .addOption(
-      new Option("-d, --deployment <name>", "one that was deployed from here").conflicts("url"),
+      new Option("-d, --deployment <name>", "one that was deployed from here").conflicts([
+        "url",
+        "state",
+      ]),
     )
     .option("--url <url>", "any other, or MANDATE_URL; its key is MANDATE_KEY")
-    .option("--state <folder>", "the state folder of `mandate dev`", ".state")
+    .option("--state <folder>", `the state folder of \`mandate dev\` (default: ${STATE_FOLDER})`)
     .optionsGroup("Options:");
 }
 

@@ -1,31 +1,35 @@
 import type { ClientOptions } from "../client/client.ts";
 import { isLoopback } from "../shared/outbound.ts";
 import { deploymentFiles } from "./deploy/deployment.ts";
+import { STATE_FOLDER } from "./layout.ts";
 import { announcementIn } from "./local/state.ts";
 
 export interface TargetOptions {
   deployment?: string;
   url?: string;
-  state: string;
+  state?: string;
 }
 
 /** The Mandate that a command talks to. A stored key goes only to the address stored with it. */
 export function targetOf({ deployment, url, state }: TargetOptions): ClientOptions {
-  if (deployment) return deployed(deployment);
-  const address = url ?? process.env.MANDATE_URL?.trim();
-  const key = process.env.MANDATE_KEY?.trim();
-  const local = announcementIn(state).read();
-  if (url === undefined && !address) {
+  if (deployment !== undefined) return deployed(deployment);
+  const key = process.env.MANDATE_KEY?.trim() ?? "";
+  // fetch would refuse it with a message that quotes it.
+  if (/[^!-~]/.test(key)) throw new Error("MANDATE_KEY holds a space or a stray character.");
+  // An option outranks the environment, which may well name production.
+  const inherited = state === undefined ? process.env.MANDATE_URL?.trim() : undefined;
+  const address = url ?? (inherited || undefined);
+  const folder = state ?? STATE_FOLDER;
+  const local = announcementIn(folder).read();
+  if (address === undefined) {
     if (local) return { url: local.url, token: key || local.admin_key };
     throw new Error(
-      `No "mandate dev" runs on ${state}. Start it, or name a Mandate with --deployment or --url.`,
+      `No "mandate dev" runs on ${folder}. Start it, or name a Mandate with --deployment or --url.`,
     );
   }
-  const parsed = checkedUrl(address ?? "");
+  const parsed = checkedUrl(address);
   const token = key || (parsed.origin === local?.url ? local.admin_key : undefined);
   if (!token) throw new Error(`Set MANDATE_KEY to an API key or a token for ${parsed.origin}.`);
-  // fetch would refuse it with a message that quotes it.
-  if (/[^!-~]/.test(token)) throw new Error("MANDATE_KEY holds a space or a stray character.");
   return { url: parsed.origin + parsed.pathname, token };
 }
 

@@ -33,7 +33,8 @@ export interface OutputOptions {
 
 /** Prints a command's result for a program, or else for a person. */
 export function report({ json }: OutputOptions, result: unknown, lines: () => string[]): void {
-  const text = json ? JSON.stringify(result, null, 2) : lines().join("\n");
+  // JSON leaves some controls as they are, and reads their escapes as the same text.
+  const text = json ? inert(JSON.stringify(result, null, 2)) : lines().join("\n");
   if (text) console.log(text);
 }
 

@@ -57,6 +57,8 @@ export async function send(
   const response = await fetch(target, {
     method,
     signal,
+    // Mandate sends none. Followed, one would pass a secret on, or make a login page a success.
+    redirect: "manual",
     body: JSON.stringify(body),
     headers: {
       authorization: `Bearer ${typeof token === "string" ? token : await token()}`,

@@ -34,6 +34,7 @@ export class Conversation {
   readonly #shown = new Set<string>();
   readonly #jobs = new Map<string, string>();
   #running: string | undefined;
+  #cancelled: string | undefined;
 
   constructor(options: ConversationOptions) {
     this.client = createClient(options.target);
@@ -56,6 +57,7 @@ export class Conversation {
   async cancel(): Promise<boolean> {
     if (!this.#running) return false;
     const params = { ...this.params, run_id: this.#running };
+    this.#cancelled = this.#running;
     await send(this.#options.target, "POST /threads/{thread_id}/runs/{run_id}/cancel", { params });
     return true;
   }
@@ -111,11 +113,23 @@ export class Conversation {
           throw new MandateError(data.error, data.message, { run_id: turn.run_id });
         }
       }
+      if (turn.interrupts.length === 0) await this.#confirmFinished(turn.run_id);
       return turn;
     } finally {
       this.#running = undefined;
       screen?.endLine();
     }
+  }
+
+  /** The stream of a run that was cancelled elsewhere ends like that of a whole answer. */
+  async #confirmFinished(run_id: string): Promise<void> {
+    if (run_id === this.#cancelled) return;
+    const params = { ...this.params, run_id };
+    const run = await send(this.#options.target, "GET /threads/{thread_id}/runs/{run_id}", {
+      params,
+    });
+    if (((await run.json()) as { status: string }).status !== "interrupted") return;
+    throw new MandateError("cancelled", "The run was cancelled before it finished.", { run_id });
   }
 
   async #show(card: Artifact): Promise<Turn["artifacts"][number]> {

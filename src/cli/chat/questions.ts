@@ -1,4 +1,5 @@
 import type { RequestOf } from "../../client/index.ts";
+import { exactText } from "../../shared/exact-text.ts";
 import { inline, note } from "../terminal.ts";
 import type { Conversation } from "./conversation.ts";
 import type { Interrupt } from "./frames.ts";
@@ -47,7 +48,7 @@ export async function answerJobs({ client, params }: Conversation, ask: Ask): Pr
 }
 
 function wanted({ agent, tool, args }: { agent: string; tool: string; args?: object }): string {
-  return `${agent} wants to call ${tool} with ${JSON.stringify(args, null, 2)}`;
+  return exactText(`${agent} wants to call ${tool} with ${JSON.stringify(args, null, 2)}`);
 }
 
 function asked(one: { agent: string; question?: string; options?: string[] }): string {

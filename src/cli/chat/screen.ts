@@ -21,7 +21,7 @@ export class Screen {
       this.aside(`${indent}${agent} → ${clipped(callOf(call))}`);
     }
     if (message.status === "error") {
-      this.aside(`${indent}${message.name} failed: ${clipped(message.content)}`);
+      this.aside(`${indent}${clipped(message.name ?? "")} failed: ${clipped(message.content)}`);
     }
   }
 

@@ -89,7 +89,9 @@ function diffOf(old: AnyRecord, now: AnyRecord): string[] {
 async function secretNotices(client: Client, filed: Filed): Promise<Set<string>> {
   const uses = [...filed.values()].flatMap(({ record }) => secretUse(record) ?? []);
   if (uses.length === 0) return new Set();
-  const { secrets } = await client("GET /v1/secrets");
+  // The records are saved by now, so advice that cannot be had is no failure.
+  const { secrets } = await client("GET /v1/secrets").catch(() => ({ secrets: undefined }));
+  if (!secrets) return new Set();
   const notices = uses.flatMap(({ name, origin }) => {
     const origins = secrets.find((secret) => secret.name === name)?.origins;
     const set = `${COMMAND} secret set ${name}`;

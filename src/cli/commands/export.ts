@@ -6,7 +6,7 @@ import { shortForm, yamlOf } from "../../shared/yaml/written.ts";
 import { storedRecords } from "../catalog.ts";
 import { createFiles } from "../files/create.ts";
 import { type TargetOptions, targetOf } from "../target.ts";
-import { counted, type OutputOptions, report } from "../terminal.ts";
+import { counted, inert, type OutputOptions, report } from "../terminal.ts";
 
 export interface ExportOptions extends TargetOptions, OutputOptions {
   kind?: RecordKind[];
@@ -29,9 +29,9 @@ export async function exportRecords(
     );
     report(options, { files }, () => [`Wrote ${counted(files.length, "record")} into ${folder}.`]);
   } else if (options.json) {
-    console.log(JSON.stringify({ records: records.map(shortForm) }, null, 2));
+    report(options, { records: records.map(shortForm) }, () => []);
   } else {
     // A further line break would become part of a last text that keeps its own.
-    process.stdout.write(records.map(yamlOf).join("---\n"));
+    process.stdout.write(inert(records.map(yamlOf).join("---\n")));
   }
 }

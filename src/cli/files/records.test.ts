@@ -8,6 +8,7 @@ import { type Files, scratchFolders } from "../../../test/support/folder.ts";
 import { AgentRecord } from "../../shared/records/agent.ts";
 import { documentsOf } from "../../shared/yaml/documents.ts";
 import { shortForm, yamlOf } from "../../shared/yaml/written.ts";
+import { inert } from "../terminal.ts";
 import { readRecords } from "./records.ts";
 import { fileSchema } from "./schema.ts";
 
@@ -167,12 +168,17 @@ describe("a written record", () => {
     expect(shortForm(AgentRecord.parse(written))).toEqual(written);
   });
 
-  test("reads back the same, whatever its text", async () => {
-    const awkward = [..."\n\r\t #:-!&*|>'\"{%\\a1é😀\0\x85\u2028\ufeff\u00a0", "---", "<<", "null"];
+  test("reads back the same, whatever its text, also as a terminal gets it", async () => {
+    const awkward = [
+      ..."\n\r\t #:-!&*|>'\"{%\\a1é😀\0\x85\u202e\u2028\ufeff\u00a0",
+      "---",
+      "<<",
+      "null",
+    ];
     const text = fc.string({ unit: fc.constantFrom(...awkward), maxLength: 12 });
     const survives = fc.property(text, text, text, (prompt, key, value) => {
       const record = AgentRecord.parse({ ...AGENT, prompt, state: { page: { [key]: value } } });
-      const sources = documentsOf("a.yaml", [yamlOf(record), yamlOf(record)].join("---\n"));
+      const sources = documentsOf("a.yaml", [yamlOf(record), inert(yamlOf(record))].join("---\n"));
       expect(sources.map((source) => AgentRecord.parse(source.value))).toEqual([record, record]);
     });
     await fc.assert(survives, { seed: 7, numRuns: 500 });

@@ -1,5 +1,5 @@
-import { expect, test } from "vitest";
-import { readable } from "./logs.ts";
+import { expect, test, vi } from "vitest";
+import { printLog, readable } from "./logs.ts";
 
 test("a structured line reads as an event with its fields, and a value cannot start a line", () => {
   const line = JSON.stringify({ event: "run.ended", status: "success", calls: 3, thread: "a\nb" });
@@ -13,4 +13,11 @@ test("a fault's frames follow it", () => {
 
 test("workerd's own lines pass unchanged", () => {
   expect(readable("Uncaught Error: {x}")).toBe("Uncaught Error: {x}");
+});
+
+test("no line controls the terminal", ({ onTestFinished }) => {
+  const printed = vi.spyOn(console, "error").mockImplementation(() => {});
+  onTestFinished(() => printed.mockRestore());
+  printLog({ timestamp: 0, level: "error", message: "Uncaught \u001b[2J" }, false);
+  expect(printed).toHaveBeenCalledWith(expect.stringContaining("Uncaught \\u001b[2J"));
 });

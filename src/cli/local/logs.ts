@@ -1,4 +1,4 @@
-import { styleText } from "node:util";
+import { note } from "../terminal.ts";
 
 export interface LogLine {
   timestamp: number;
@@ -10,7 +10,7 @@ export function printLog({ timestamp, level, message }: LogLine, quiet: boolean)
   const isTrouble = level === "error" || level === "warn";
   if (quiet && !isTrouble) return;
   const line = `${new Date(timestamp).toTimeString().slice(0, 8)} ${readable(message)}`;
-  console.error(styleText(isTrouble ? "red" : "dim", line, { stream: process.stderr }));
+  note(line, isTrouble ? "red" : "dim");
 }
 
 /** A line from src/shared/log.ts as `event key=value`, with a fault's frames below it. */

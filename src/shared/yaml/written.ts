@@ -4,8 +4,11 @@ import { type AnyRecord, RECORD_SCHEMAS } from "../records/record.ts";
 /** Down to the fields of a subagent link's `input`, the deepest that have defaults. */
 const DEEPEST_DEFAULT = 4;
 
-/** Unquoted, a merge key would merge, and a block would lose blanks at its edges. */
-const NEEDS_QUOTES = /^<<$|^\s|\n[ \t]+\n*$/;
+/**
+ * Unquoted, a merge key would merge, a block would lose blanks at its edges, and a control or a
+ * mark that reorders text could not be printed as an escape.
+ */
+const NEEDS_QUOTES = /^<<$|^\s|\n[ \t]+\n*$|[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/u;
 
 /** A record as a person would write it: without defaults, and with plain links as bare names. */
 export function shortForm(record: AnyRecord): object {

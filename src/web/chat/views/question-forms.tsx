@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { exactText } from "../../parts/exact-text.ts";
+import { exactText } from "../../../shared/exact-text.ts";
 import type { Decision } from "../answers.ts";
 import { labelOf } from "../wording.ts";
 
