@@ -1,25 +1,21 @@
-import { execFile } from "node:child_process";
 import { mkdtempDisposable } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { CONFIGS } from "../src/cli/workers.ts";
+import { wrangler } from "../src/cli/wrangler.ts";
 import { median, type Table } from "./report.ts";
-
-const OFFLINE = { WRANGLER_SEND_METRICS: "false", WRANGLER_HIDE_BANNER: "true" };
 
 /** Each worker's size and start-up time, as `wrangler check startup` reports them. */
 export async function startup(): Promise<Table[]> {
   await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-bench-"));
   const profile = join(folder.path, "profile");
-  const env = { ...process.env, ...OFFLINE };
   const rows: Table["rows"] = [["", "KiB", "KiB gzipped", "Start-up ms"]];
   for (const [worker, config] of Object.entries(CONFIGS)) {
     const args = ["check", "startup", `--args=--config=${config}`, "--outfile", profile];
     let output = "";
     const figure = (label: string): number => Number.parseFloat(output.split(label)[1] ?? "");
     const ms = await median(5, async () => {
-      output = (await promisify(execFile)("wrangler", args, { env })).stdout;
+      output = await wrangler(args);
       return figure("Active: ");
     });
     rows.push([worker, figure("Bundle: "), figure("gzip: "), ms]);
