@@ -1,9 +1,7 @@
-import { mkdtempDisposable } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { rotate } from "../src/cli/commands/rotate.ts";
 import { StateFile } from "../src/cli/local/state.ts";
+import { temporaryFolder } from "./support/folder.ts";
 import { type Loopback, startLoopback } from "./support/loopback.ts";
 import { EVERYONE, type Mandate, startMandate } from "./support/mandate.ts";
 import { openThread, say } from "./support/runs.ts";
@@ -39,7 +37,7 @@ afterAll(async () => {
 
 /** The workers' secrets after each step of `mandate rotate`. */
 async function rotateBothPairs() {
-  await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-test-"));
+  using folder = temporaryFolder();
   using printed = vi.spyOn(console, "log").mockReturnValue();
   const file = new StateFile<any>(folder.path, "keys.json");
   file.write(mandate.secrets);

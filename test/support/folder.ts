@@ -22,3 +22,9 @@ export function scratchFolders() {
     return folder;
   };
 }
+
+/** One folder that goes with its scope. Node's own `mkdtempDisposable` is not in Node 22. */
+export function temporaryFolder() {
+  const path = mkdtempSync(join(tmpdir(), "mandate-test-"));
+  return { path, [Symbol.dispose]: () => rmSync(path, { recursive: true }) };
+}

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { mkdtempDisposable, readFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { Client } from "@langchain/langgraph-sdk";
 import { createSecrets, type WorkerSecrets } from "../../src/cli/keys.ts";
 import { localWorker, startWorkerd, workerdOptions } from "../../src/cli/local/workerd.ts";
 import { bundle, CONFIGS } from "../../src/cli/workers.ts";
 import type { Limits } from "../../src/shared/limits.ts";
+import { temporaryFolder } from "./folder.ts";
 import { startProvider } from "./provider.ts";
 
 export interface Options {
@@ -103,7 +103,7 @@ function scriptOf(entry: string, config = CONFIGS.runtime) {
 }
 
 async function build(entry: string, config: string) {
-  await using folder = await mkdtempDisposable(join(tmpdir(), "mandate-test-"));
+  using folder = temporaryFolder();
   await bundle(config, folder.path, entry);
   return await readFile(join(folder.path, `${basename(entry, ".ts")}.js`), "utf8");
 }
