@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { type ErrorCode, MandateError } from "./errors.ts";
 
+export const DAY_MS = 86_400_000;
+
 const KiB = 1024;
 const MiB = 1024 * KiB;
 const count = (fallback: number) => z.int().positive().default(fallback);

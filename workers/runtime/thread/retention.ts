@@ -1,7 +1,6 @@
+import { DAY_MS } from "../../../src/shared/limits.ts";
 import type { Database } from "./database.ts";
 import type { RunRow } from "./run-table.ts";
-
-const DAY_MS = 24 * 60 * 60 * 1000;
 
 /** Removes the deltas and the traces that are past their time. Messages stay with the thread. */
 export function sweep(db: Database, now: number): void {

@@ -6,6 +6,7 @@ import { type Plan, reachOf } from "../../../src/shared/plan.ts";
 import type { AgentRecord } from "../../../src/shared/records/agent.ts";
 import type { ResourceRef } from "../../../src/shared/records/fields.ts";
 import { secretOf } from "../../../src/shared/records/resource.ts";
+import { within } from "../../../src/shared/retry.ts";
 import { batch, db, listOf, type Query, type Rows } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
 import { actorVariable } from "./attributes.ts";
@@ -127,21 +128,11 @@ async function readInTime<const Q extends readonly Query[]>(
   queries: Q,
 ): Promise<Rows<Q>> {
   const seconds = limitsOf(env).decision_seconds;
-  const late = pastLimit(
-    "decision_seconds",
-    seconds,
-    "No decision was made in time",
-    "policy_timeout",
-  );
-  const started = Date.now();
-  const deadline = Promise.withResolvers<never>();
-  const timer = setTimeout(() => deadline.reject(late), seconds * 1000);
-  try {
-    const rows = await Promise.race([batch(env.DB, queries), deadline.promise]);
-    // A timer can fire late, and an answer that is too old must not start a lease.
-    if (Date.now() - started > seconds * 1000) throw late;
-    return rows;
-  } finally {
-    clearTimeout(timer);
+  function late(): never {
+    throw pastLimit("decision_seconds", seconds, "No decision was made in time", "policy_timeout");
   }
+  const started = Date.now();
+  const rows = await within(seconds * 1000, batch(env.DB, queries), late);
+  // A timer can fire late, and an answer that is too old must not start a lease.
+  return Date.now() - started > seconds * 1000 ? late() : rows;
 }

@@ -1,5 +1,6 @@
 import { type RawBuilder, sql } from "kysely";
 import type { ActorRef } from "../../../src/shared/actor.ts";
+import { DAY_MS } from "../../../src/shared/limits.ts";
 import type { Query } from "../db/batch.ts";
 import { type Env, limitsOf } from "../env.ts";
 
@@ -45,8 +46,6 @@ export interface AuditEntry {
 
 /** The condition that the query just before this one in the batch changed a row. */
 export const IF_CHANGED = sql`changes() > 0`;
-
-const DAY_MS = 86_400_000;
 
 /**
  * The query that appends an entry. It belongs in the batch of the change that it records, so that

@@ -1,5 +1,6 @@
 import { type SqlBool, sql } from "kysely";
 import { z } from "zod";
+import { DAY_MS } from "../../../src/shared/limits.ts";
 import { log, logFault } from "../../../src/shared/log.ts";
 import { sweepQuestions } from "../approvals/retention.ts";
 import { all, batch, db } from "../db/batch.ts";
@@ -8,8 +9,6 @@ import { sweepUsage } from "../usage/ledger.ts";
 import { sweepStarts } from "../usage/starts.ts";
 import { sweepDeliveries } from "../webhooks/outbox.ts";
 import { deleteThread } from "./deletion.ts";
-
-const DAY_MS = 24 * 60 * 60 * 1000;
 
 /** One invocation may make 1,000 D1 queries. What is left waits for the next sweep. */
 const THREADS_PER_SWEEP = 500;

@@ -1,3 +1,5 @@
+import { tokensIn } from "../runs/spans.ts";
+
 const DAY_MS = 86_400_000;
 const COLORS = 5;
 
@@ -51,10 +53,6 @@ export function ticksTo(highest: number): number[] {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
   return Array.from({ length: Math.ceil(Math.max(highest, 1) / step) + 1 }, (_, at) => at * step);
-}
-
-function tokensIn(line: Line): number {
-  return line.input_tokens + line.output_tokens;
 }
 
 function sum(lines: Line[], amountOf: (line: Line) => number): number {
